@@ -1,0 +1,1 @@
+"""Arbiter trees: train a classifier on many shards at once, over MPI."""

@@ -1,0 +1,1 @@
+"""Ranks and their messages. No other package imports mpi4py."""

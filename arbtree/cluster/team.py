@@ -1,0 +1,96 @@
+"""Messages among some of the ranks. Every value goes through the codec."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar, cast
+
+from arbtree import codec
+from arbtree.cluster.trace import Trace
+
+T = TypeVar("T")
+
+
+class Link(Protocol):
+    """Carries bytes between ranks, in order. Each call returns when its message has gone or come."""
+
+    def send(self, data: bytes, rank: int) -> None: ...
+
+    def wait_for(self, rank: int) -> None:
+        """Sleep until a message from `rank` is on its way."""
+
+    def receive(self, rank: int) -> bytearray: ...
+
+
+@dataclass(frozen=True)
+class Team:
+    """Ranks that make the same calls in the same order. The default is one process alone.
+
+    Values move along a binomial tree, so a call costs a rank at most log2(size) messages.
+    """
+
+    rank: int = 0  # of this process, in the world
+    ranks: Sequence[int] = (0,)  # the first leads
+    link: Link | None = None
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def size(self) -> int:
+        return len(self.ranks)
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == self.ranks[0]
+
+    def among(self, ranks: Sequence[int]) -> "Team":
+        return replace(self, ranks=ranks)
+
+    def broadcast(self, value: T | None, source: int | None = None) -> T:
+        """The value of `source`, by default the leader, on every rank."""
+        first = 0 if source is None else self.ranks.index(source)
+        above, below = self._neighbours([*self.ranks[first:], *self.ranks[:first]])
+        if above is not None:
+            value = self.receive(above)
+        for rank in reversed(below):
+            self.send(value, rank)
+        return cast(T, value)
+
+    def reduce(self, value: T, combine: Callable[[T, T], T]) -> T | None:
+        """All values, combined in the order of `ranks`, on the leader; None elsewhere."""
+        above, below = self._neighbours(self.ranks)
+        for rank in below:
+            value = combine(value, self.receive(rank))
+        if above is None:
+            return value
+        self.send(value, above)
+        return None
+
+    def gather(self, value: T) -> tuple[T, ...]:
+        """All values on the leader; none elsewhere."""
+        values: tuple[T, ...] = (value,)
+        return self.reduce(values, lambda left, right: left + right) or ()
+
+    def total(self, count: int) -> int:
+        """The sum of all counts, on every rank."""
+        return self.broadcast(self.reduce(count, lambda left, right: left + right))
+
+    def send(self, value: object, rank: int) -> None:
+        assert self.link
+        with self.trace.span("exchange"):
+            data = codec.encode(value)
+        with self.trace.span("wait", sent=type(value).__name__, size=len(data)):
+            self.link.send(data, rank)
+
+    def receive(self, rank: int) -> Any:
+        assert self.link
+        with self.trace.span("wait"):
+            self.link.wait_for(rank)
+        with self.trace.span("exchange"):
+            return codec.decode(self.link.receive(rank))
+
+    def _neighbours(self, ranks: Sequence[int]) -> tuple[int | None, list[int]]:
+        """This rank's parent and children in the binomial tree over `ranks`."""
+        place = ranks.index(self.rank)
+        reach = place & -place or len(ranks)
+        steps = (1 << power for power in range(len(ranks).bit_length()))
+        below = [ranks[place + step] for step in steps if step < reach and place + step < len(ranks)]
+        return ranks[place - reach] if place else None, below

@@ -1,0 +1,36 @@
+"""A rank's record of what it did, when, and for which node."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from arbtree.codec import stored
+
+
+@stored("span")
+@dataclass(frozen=True)
+class Span:
+    rank: int
+    activity: str  # read, fit, classify, exchange or wait
+    node: str
+    shard: int | None
+    start: float  # seconds since the epoch
+    seconds: float
+    cpu_seconds: float
+    sent: str = ""  # the type of the value in an outgoing message
+    sent_bytes: int = 0
+
+
+@dataclass
+class Trace:
+    rank: int = 0
+    node: str = ""  # the node at work
+    spans: list[Span] = field(default_factory=list)
+
+    @contextmanager
+    def span(self, activity: str, shard: int | None = None, sent: str = "", size: int = 0) -> Iterator[None]:
+        start, cpu = time.time(), time.thread_time()
+        yield
+        seconds, cpu = time.time() - start, time.thread_time() - cpu
+        self.spans.append(Span(self.rank, activity, self.node, shard, start, seconds, cpu, sent, size))

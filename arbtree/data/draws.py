@@ -1,0 +1,25 @@
+"""Random draws that depend on a row's identity, and never on where or when the row is met."""
+
+import hashlib
+
+import numpy as np
+
+import native_kernels as kernels
+
+
+def derive(*parts: int | str) -> int:
+    """A seed of its own for one purpose, such as `derive(seed, "fold", repeat)`."""
+    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
+
+
+def draws(seed: int, ids: np.ndarray) -> np.ndarray:
+    """A uniform number in [0, 1) for each id."""
+    return kernels.hashing.draws(seed, np.require(ids, np.int64, ["C", "W"]))
+
+
+def ranks_in_class(labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each row's place when sorted by class and then by key. Dealing by it keeps the classes' shares."""
+    places = np.empty(len(labels), np.int64)
+    places[np.lexsort((keys, labels))] = np.arange(len(labels))
+    return places

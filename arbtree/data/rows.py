@@ -1,0 +1,75 @@
+"""Rows in memory, as every learner takes them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, stored
+from arbtree.data.space import Space
+
+
+@stored("rows")
+@dataclass(frozen=True, eq=False)
+class Rows:
+    space: Space
+    packed: ByteTable  # [row, byte], see Space.pack
+    numbers: DoubleTable  # [row, ordered attribute], exact; NaN is missing
+    labels: Ints  # zeros where the rows have no labels
+    weights: Doubles  # above 0
+    ids: Longs  # the row's place in its source, from 0; samples are drawn by it
+    groups: Longs | None = None  # rows that share one are never split between training and testing
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
+        """The rows that a slice, a mask or a list of places picks."""
+        if isinstance(which, slice):
+            return _column_by_column([self], lambda arrays: np.ascontiguousarray(arrays[0][which]))
+        places = np.flatnonzero(which) if which.dtype == bool else which
+        return _column_by_column([self], lambda arrays: arrays[0].take(places, axis=0))
+
+    @property
+    def units(self) -> np.ndarray:
+        """What to draw by when holding rows out: the group where there is one, else the row."""
+        return self.ids if self.groups is None else self.groups
+
+    def weighted(self, weights: np.ndarray) -> "Rows":
+        return replace(self, weights=weights)
+
+    def class_weights(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, self.space.classes)
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    """One or more sets of rows, end to end."""
+    return parts[0] if len(parts) == 1 else _column_by_column(parts, np.concatenate)
+
+
+def _column_by_column(parts: Sequence[Rows], make: Callable[[list[np.ndarray]], Any]) -> Rows:
+    names = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+    return replace(parts[0], **{name: make([getattr(part, name) for part in parts]) for name in names})
+
+
+class Shards(Protocol):
+    """Rows in numbered parts, of which a rank reads only its own."""
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        """The rows in each shard, known without reading it."""
+
+    def read(self, shard: int) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class ShardsInMemory:
+    parts: Sequence[Rows]
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        return [len(part) for part in self.parts]
+
+    def read(self, shard: int) -> Rows:
+        return self.parts[shard]

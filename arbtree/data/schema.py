@@ -1,0 +1,124 @@
+"""What the columns of a table mean. One schema, fixed when sharding, serves all shards and their model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arbtree.codec import Doubles, stored
+from arbtree.data.space import BYTE_VALUES, Space, bin_numbers
+from arbtree.errors import require
+
+BASES = "ACGT"
+PAGE = BYTE_VALUES - 2  # categories in one attribute, beside "missing" and "on another page"
+MAX_ATTRIBUTES = 1_000_000
+
+
+@stored("number column")
+@dataclass(frozen=True, eq=False)
+class NumberColumn:
+    name: str
+    edges: Doubles  # see bin_edges
+
+    def __post_init__(self) -> None:
+        require((self.edges[:-1] < self.edges[1:]).all(), "bin edges are out of order")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.edges) + 2,)
+
+    def codes(self, numbers: np.ndarray) -> np.ndarray:
+        """[row] numbers, NaN where missing, to [attribute, row] codes."""
+        return bin_numbers(self.edges, numbers)[None]
+
+
+@stored("category column")
+@dataclass(frozen=True)
+class CategoryColumn:
+    """A column with more categories than a byte holds becomes several attributes, a page of them each."""
+
+    name: str
+    categories: tuple[str, ...]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        count = len(self.categories)
+        if count <= PAGE:
+            return (count + 1,)
+        return tuple(min(PAGE, count - first) + 2 for first in range(0, count, PAGE))
+
+    def codes(self, places: np.ndarray) -> np.ndarray:
+        """[row] places in `categories`, -1 where missing or unknown, to [attribute, row] codes."""
+        codes = np.empty((len(self.sizes), len(places)), np.uint8)
+        for page, size in enumerate(self.sizes):
+            table = np.full(len(self.categories) + 1, size - 1, np.uint8)
+            on_page = table[:-1][page * PAGE : (page + 1) * PAGE]
+            on_page[:], table[-1] = np.arange(1, len(on_page) + 1), 0
+            codes[page] = table[places]
+        return codes
+
+
+@stored("sequence column")
+@dataclass(frozen=True)
+class SequenceColumn:
+    """One attribute a letter. A letter outside the alphabet, such as an ambiguous base, is missing."""
+
+    name: str
+    length: int
+    alphabet: str = BASES
+
+    def __post_init__(self) -> None:
+        require(1 <= self.length <= MAX_ATTRIBUTES and self.alphabet.isascii(), "a sequence is malformed")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.alphabet) + 1,) * self.length
+
+    @cached_property
+    def letter_codes(self) -> np.ndarray:
+        """The code of each ASCII value. Bases match in either case, and U reads as T."""
+        table = np.zeros(BYTE_VALUES, np.uint8)
+        for spelling in (BASES, "acgt", "ACGU", "acgu") if self.alphabet == BASES else (self.alphabet,):
+            table[list(spelling.encode())] = np.arange(1, len(spelling) + 1)
+        return table
+
+    def codes(self, letters: np.ndarray) -> np.ndarray:
+        """[row, position] ASCII values, 0 where missing, to [attribute, row] codes."""
+        return self.letter_codes[letters].T
+
+
+Column = NumberColumn | CategoryColumn | SequenceColumn
+
+
+@stored("schema")
+@dataclass(frozen=True, eq=False)
+class Schema:
+    columns: tuple[Column, ...]
+    classes: tuple[str, ...]
+    label: str  # this and the rest name columns of the source that are no attributes
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        sizes: list[int] = []
+        ordered: list[bool] = []
+        for column in self.columns:
+            sizes += column.sizes
+            ordered += [isinstance(column, NumberColumn)] * len(column.sizes)
+            require(len(sizes) <= MAX_ATTRIBUTES, "it has too many attributes")
+        return Space(tuple(sizes), tuple(ordered), len(self.classes))
+
+    def encode(self, values: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """`Rows.packed` and `Rows.numbers`, from an array for each column as its `codes` takes it."""
+        pairs = list(zip(self.columns, values, strict=True))
+        packed = self.space.pack(np.concatenate([column.codes(cells) for column, cells in pairs]))
+        numbers = [cells for column, cells in pairs if isinstance(column, NumberColumn)]
+        return packed, np.stack(numbers, axis=1, dtype=float) if numbers else np.empty((len(packed), 0))
+
+    def attribute_names(self) -> Iterator[str]:
+        for column in self.columns:
+            count = len(column.sizes)
+            yield from (f"{column.name}[{part + 1}]" if count > 1 else column.name for part in range(count))

@@ -1,0 +1,183 @@
+"""The shard folder: an HDF5 file a shard, and a manifest with the schema and each file's checksum."""
+
+import mmap
+import os
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from arbtree import codec
+from arbtree.data.rows import Rows
+from arbtree.data.schema import Schema
+from arbtree.errors import DamagedError, UserError, require
+
+MANIFEST = "manifest.arb"
+VERSION = 1
+
+_Place = tuple[np.dtype, tuple[int, ...], int]  # a data set's element type, shape and offset in its file
+
+
+@codec.stored("shard entry")
+@dataclass(frozen=True)
+class ShardEntry:
+    rows: int
+    size: int  # bytes
+    checksum: int  # CRC-32 of the whole file
+
+
+@codec.stored("shard manifest")
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    schema: Schema
+    partition: str
+    entries: tuple[ShardEntry, ...]
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_bytes(codec.encode(self))
+
+
+@dataclass(frozen=True)
+class Names:
+    """The cells of an id column, laid out as Arrow lays out strings."""
+
+    text: np.ndarray  # UTF-8, end to end
+    offsets: np.ndarray  # [row + 1] int64
+
+
+def shard_path(folder: Path, shard: int) -> Path:
+    return folder / f"shard-{shard:05d}.h5"
+
+
+def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None) -> ShardEntry:
+    """Data sets are contiguous and uncompressed, so that readers can map them into memory."""
+    import h5py
+
+    arrays = {
+        "packed": rows.packed,
+        "numbers": rows.numbers,
+        "labels": _narrowed(rows.labels),
+        "ids": _narrowed(rows.ids),
+        "weights": None if (rows.weights == 1).all() else rows.weights,
+        "groups": rows.groups,
+        "name_text": names and names.text,
+        "name_offsets": names and names.offsets,
+    }
+    path = shard_path(folder, shard)
+    with h5py.File(path, "w", locking=False) as file:
+        file.attrs["arbtree_shard_version"] = VERSION
+        for name, array in arrays.items():
+            if array is not None:
+                file[name] = array
+    image = _map(path)
+    return ShardEntry(len(rows), len(image), zlib.crc32(image))
+
+
+class ShardFolder:
+    """Opens a shard only when it is read, and keeps none in memory."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / MANIFEST).is_file():
+            raise UserError(f"{path} is no shard folder: it has no {MANIFEST}. `arbtree shard` makes one.")
+        self.path = path
+        self.manifest = codec.load(path / MANIFEST, Manifest)
+        self.schema = self.manifest.schema
+        self.sizes: Sequence[int] = [entry.rows for entry in self.manifest.entries]
+        self._checked: dict[tuple[int, ...], Mapping[str, _Place]] = {}
+
+    def read(self, shard: int) -> Rows:
+        arrays = self._arrays(shard)
+        return Rows(
+            self.schema.space,
+            arrays["packed"],
+            arrays["numbers"],
+            arrays["labels"].astype(np.int32),
+            arrays["weights"] if "weights" in arrays else np.ones(self.sizes[shard]),
+            arrays["ids"].astype(np.int64),
+            arrays.get("groups"),
+        )
+
+    def names(self, shard: int) -> Names | None:
+        arrays = self._arrays(shard)
+        return Names(arrays["name_text"], arrays["name_offsets"]) if "name_text" in arrays else None
+
+    def _arrays(self, shard: int) -> dict[str, np.ndarray]:
+        path, entry = shard_path(self.path, shard), self.manifest.entries[shard]
+        if not path.is_file():
+            raise UserError(f"{path} is missing. Copy it to this node, or shard the data again.")
+        try:
+            status = path.stat()
+            require(status.st_size == entry.size, f"it has {status.st_size:,} bytes, not {entry.size:,}")
+            image = _map(path)
+            identity = (shard, status.st_ino, status.st_mtime_ns)
+            if identity not in self._checked:
+                require(zlib.crc32(image) == entry.checksum, "its checksum is not the manifest's")
+                places = _places(path)
+                _check(_view(image, places), self.schema, entry.rows)
+                self._checked[identity] = places
+            return _view(image, self._checked[identity])
+        except (DamagedError, LookupError, ValueError, TypeError) as error:
+            remedy = "Copy it again, or shard the data again."
+            raise DamagedError(f"{path} is damaged or from another folder: {error}. {remedy}") from error
+
+
+def _narrowed(integers: np.ndarray) -> np.ndarray:
+    return integers.astype(np.min_scalar_type(integers.max(initial=0)))
+
+
+def _map(path: Path) -> mmap.mmap:
+    """Copy-on-write, since Numba would compile each kernel again for read-only arrays."""
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), os.fstat(file.fileno()).st_size, access=mmap.ACCESS_COPY)
+
+
+def _places(path: Path) -> dict[str, _Place]:
+    import h5py
+
+    places = {}
+    with h5py.File(path, "r", locking=False) as file:
+        if (version := file.attrs["arbtree_shard_version"]) > VERSION:
+            raise UserError(
+                f"{path} has version {version}, and this arbtree reads {VERSION}; upgrade arbtree."
+            )
+        for name in file:
+            require(isinstance(file.get(name, getlink=True), h5py.HardLink), f"{name} is a link")
+            data = file[name]
+            require(isinstance(data, h5py.Dataset) and data.dtype.kind in "uif", f"{name} is no array")
+            offset = data.id.get_offset()  # None where the data is chunked, virtual or in another file
+            require(offset is not None or data.size == 0, f"{name} is not stored in one piece")
+            places[name] = (data.dtype, data.shape, offset or 0)
+    return places
+
+
+def _view(image: mmap.mmap, places: Mapping[str, _Place]) -> dict[str, np.ndarray]:
+    views = {name: np.ndarray(shape, kind, image, offset) for name, (kind, shape, offset) in places.items()}
+    return {name: np.require(view, requirements="A") for name, view in views.items()}
+
+
+def _check(arrays: Mapping[str, np.ndarray], schema: Schema, rows: int) -> None:
+    space = schema.space
+    expected = {
+        "packed": (np.uint8, (rows, space.width)),
+        "numbers": (np.float64, (rows, sum(space.ordered))),
+        "labels": (np.unsignedinteger, (rows,)),
+        "ids": (np.unsignedinteger, (rows,)),
+        "weights": (np.float64, (rows,)),
+        "groups": (np.int64, (rows,)),
+        "name_text": (np.uint8, (arrays.get("name_text", np.empty(0)).size,)),
+        "name_offsets": (np.int64, (rows + 1,)),
+    }
+    require({"packed", "numbers", "labels", "ids"} <= arrays.keys() <= expected.keys(), "it lacks a part")
+    for name, array in arrays.items():
+        kind, shape = expected[name]
+        fits = np.issubdtype(array.dtype, kind) and array.dtype.isnative and array.shape == shape
+        require(fits, f"{name} has the wrong type or shape")
+    space.check(arrays["packed"])
+    require(arrays["labels"].max(initial=0) < space.classes, "a label is out of range")
+    weights = arrays.get("weights", np.ones(1))
+    require((np.isfinite(weights) & (weights > 0)).all(), "a weight is not positive")
+    if "name_text" in arrays:
+        bounds = np.r_[0, arrays["name_offsets"], len(arrays["name_text"])]
+        require((np.diff(bounds) >= 0).all(), "its ids are malformed")

@@ -1,0 +1,1 @@
+"""Recipes and their models, a file each."""

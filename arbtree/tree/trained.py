@@ -1,0 +1,49 @@
+"""A trained tree: what the model file holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from arbtree import codec
+from arbtree.data.schema import Schema
+from arbtree.learners.recipe import Model
+
+
+@codec.stored("outline")
+@dataclass(frozen=True)
+class Outline:
+    """How a node and those below it came about. It takes no part in predicting."""
+
+    shards: int  # how many lie below it
+    rows: int  # in its union set
+    learned_from: int  # rows in the leaf's or the arbiter's training set
+    kept: str  # what answers at this node, such as "leaf" or "arbitration"
+    children: tuple["Outline", ...] = ()
+
+    def walk(self) -> Iterator["Outline"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @property
+    def largest_arbiter_set(self) -> int:
+        return max((node.learned_from for node in self.walk() if node.children), default=0)
+
+
+@codec.stored("model")
+@dataclass(frozen=True, eq=False)
+class TrainedTree:
+    schema: Schema
+    learner: str
+    arbiter: str
+    merge: str
+    seed: int
+    model: Model
+    outline: Outline
+
+    def __post_init__(self) -> None:
+        self.model.check(self.schema.space)
+
+
+def load_tree(path: Path) -> TrainedTree:
+    return codec.load(path, TrainedTree)

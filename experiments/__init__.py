@@ -1,0 +1,1 @@
+"""Demonstrations, benchmarks and figures. Run each from the repository: `python -m experiments.NAME`."""

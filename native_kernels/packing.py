@@ -1,0 +1,69 @@
+"""Attributes packed into bytes. An attribute's code is one digit of a byte, in a mixed radix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from native_kernels.jit import inner, kernel
+
+
+class Packing(NamedTuple):
+    """Where each attribute lies in a row, and where its codes lie in a histogram. All are uint32."""
+
+    byte: np.ndarray  # [attribute] the byte that holds it
+    stride: np.ndarray  # [attribute] its code is value // stride % size
+    size: np.ndarray  # [attribute] how many codes it has; code 0 is "missing"
+    ordered: np.ndarray  # [attribute] 1 where the codes are bins of a number
+    first_bin: np.ndarray  # [attribute + 1] its place in a histogram over codes
+    first_value: np.ndarray  # [byte + 1] its place in a histogram over byte values
+
+
+@inner
+def code_of(packing: Packing, attribute: int, value: int) -> int:
+    """The attribute's code within a value of its byte."""
+    quotient = np.uint32(np.uint32(value) // packing.stride[attribute])
+    return np.uint32(quotient % packing.size[attribute])
+
+
+@kernel
+def pack(packing: Packing, codes: np.ndarray) -> np.ndarray:
+    """[attribute, row] codes to [row, byte]."""
+    rows = codes.shape[1]
+    packed = np.zeros((rows, len(packing.first_value) - 1), np.uint8)
+    for start in range(0, rows, 512):
+        block = packed[start : start + 512]
+        for attribute in range(len(codes)):
+            byte, stride = packing.byte[attribute], packing.stride[attribute]
+            column = codes[attribute, start : start + 512]
+            for row in range(len(block)):
+                block[row, byte] += column[row] * stride
+    return packed
+
+
+@kernel
+def unpack(packing: Packing, packed: np.ndarray) -> np.ndarray:
+    """[row, byte] to [attribute, row] codes."""
+    codes = np.empty((len(packing.byte), len(packed)), np.uint8)
+    table = np.empty(256, np.uint8)
+    for attribute in range(len(codes)):
+        byte = packing.byte[attribute]
+        for value in range(256):
+            table[value] = code_of(packing, attribute, value)
+        for row in range(len(packed)):
+            codes[attribute, row] = table[packed[row, byte]]
+    return codes
+
+
+@kernel
+def bin_numbers(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """One more than the count of edges below each number, or 0 for NaN. There are at most 254 edges."""
+    padded = np.full(256, np.inf)
+    for index in range(len(edges)):
+        padded[index] = edges[index]
+    codes = np.empty(len(numbers), np.uint8)
+    for row in range(len(numbers)):
+        number, below = numbers[row], 0
+        for step in range(7, -1, -1):  # a binary search with no branch to mispredict
+            below += np.int64(padded[np.uint64(below + (1 << step) - 1)] < number) << step
+        codes[row] = (below + 1) * (number == number)
+    return codes
