@@ -1,11 +1,19 @@
+import json
 import os
+import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from arbtree.cli.main import run
+from arbtree.cluster.team import Team
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+os.environ["ARBTREE_TRACEBACK"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +22,58 @@ def data():
     if "ARBTREE_DATA" not in os.environ:
         pytest.skip("needs the real data sets: set ARBTREE_DATA to their folder")
     return Path(os.environ["ARBTREE_DATA"]).resolve()
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self):
+        """The standard output of a command that must have succeeded."""
+        assert self.status == 0, self.stderr
+        return self.stdout
+
+    @property
+    def json(self):
+        return json.loads(self.output)
+
+    @property
+    def error(self):
+        """The one message of a command that must have failed."""
+        assert self.status != 0
+        assert self.stderr.count("Error: ") == 1 and "Traceback" not in self.stderr, self.stderr
+        return self.stderr.partition("Error: ")[2].strip()
+
+
+@pytest.fixture
+def arbtree(capfd, monkeypatch, tmp_path):
+    """`arbtree("show", path)` runs the command in this process, in the test's own folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capfd.readouterr()
+        status = run([str(argument) for argument in arguments], Team()).announce()
+        return Result(status, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def mpirun(tmp_path):
+    """`mpirun(3, "train")` runs the command on real ranks, in the test's own folder."""
+
+    def call(ranks, *arguments, program=("-m", "arbtree"), timeout=120):
+        launcher = Path(sys.executable).with_name("mpirun")
+        command = [launcher, "-n", str(ranks), sys.executable, *program, *map(str, arguments)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+            try:
+                streams = process.communicate(timeout=timeout)
+            finally:
+                process.terminate()  # unlike a kill, this lets mpirun end its ranks
+        return Result(process.returncode, *streams)
+
+    return call

@@ -1,10 +1,12 @@
 """Messages among some of the ranks. Every value goes through the codec."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar, cast
 
 from arbtree import codec
+from arbtree.cluster.cores import allowed_cores
 from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
@@ -32,6 +34,8 @@ class Team:
     ranks: Sequence[int] = (0,)  # the first leads
     link: Link | None = None
     trace: Trace = field(default_factory=Trace)
+    on_host: frozenset[int] = frozenset({0})  # the world's ranks on this process's host
+    cores: int = field(default_factory=lambda: len(allowed_cores()))  # this rank's share, for threads
 
     @property
     def size(self) -> int:
@@ -43,6 +47,14 @@ class Team:
 
     def among(self, ranks: Sequence[int]) -> "Team":
         return replace(self, ranks=ranks)
+
+    def on_this_node(self) -> "Team":
+        """The ranks that share this host, and so its memory and its local disks."""
+        return self.among([rank for rank in self.ranks if rank in self.on_host])
+
+    def on_leader(self, context: AbstractContextManager[T]) -> AbstractContextManager[T | None]:
+        """`context` on the leader, such as an output that it alone writes; None elsewhere."""
+        return context if self.leads else nullcontext()
 
     def broadcast(self, value: T | None, source: int | None = None) -> T:
         """The value of `source`, by default the leader, on every rank."""

@@ -1,0 +1,3 @@
+from arbtree.cli.main import main
+
+main()

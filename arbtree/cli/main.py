@@ -1,0 +1,96 @@
+"""The `arbtree` command: finds the subcommand, and turns any failure into one message."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from arbtree.cli import options, report
+from arbtree.cluster.ending import Outcome
+from arbtree.cluster.launch import launch
+from arbtree.errors import UserError
+
+if TYPE_CHECKING:
+    from arbtree.cluster.team import Team
+
+# Each is the function of that name in the module of that name. The help lists them in this order.
+COMMANDS: list[str] = []
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return super().get_command(ctx, cmd_name)
+        return getattr(importlib.import_module(f"arbtree.cli.{cmd_name}"), cmd_name)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
+    epilog=options.example(
+        "arbtree shard splice.csv --shards 32",
+        "mpirun -n 32 arbtree train",
+        "arbtree predict model.arb new.csv > predictions.csv",
+    ),
+)
+@click.version_option(package_name="arbtree", message="%(prog)s %(version)s")
+def arbtree() -> None:
+    """Train a classifier on many shards at once, and merge the results in an arbiter tree.
+
+    Every command works alone. Under mpirun or srun it spreads its work over the ranks.
+    """
+
+
+def main() -> None:
+    launch(lambda team: run(sys.argv[1:], team))
+
+
+def run(arguments: Sequence[str], team: "Team") -> Outcome:
+    """Carry out a command line on this rank."""
+    try:
+        with (
+            report.as_leader() if team.leads else report.as_follower(),
+            arbtree.make_context("arbtree", list(arguments), obj=team) as context,
+        ):
+            arbtree.invoke(context)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
+        return Outcome(128 + signal.SIGPIPE)
+    except click.exceptions.Exit as stop:
+        return Outcome(stop.exit_code)
+    except click.ClickException as error:
+        error.show(text := io.StringIO())
+        return Outcome(error.exit_code, report.plain_lines(text.getvalue().rstrip()))
+    except Exception as error:
+        return Outcome.error(report.plain_lines(_explain(error)))
+    return Outcome()
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case UserError():
+            return str(error)
+        case OSError(filename=str() | os.PathLike() as name):
+            return f"{name}: {error.strerror}."
+        case OSError():
+            return f"{error.strerror or error}."
+        case MemoryError():
+            return "Out of memory. Use more shards, or fewer ranks on a node."
+    if os.environ.get("ARBTREE_TRACEBACK"):
+        return "".join(traceback.format_exception(error)).rstrip()
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}). "
+        "This is a fault in arbtree; ARBTREE_TRACEBACK=1 shows the details for a report."
+    )

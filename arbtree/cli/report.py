@@ -1,0 +1,182 @@
+"""Results go to standard output; notes and progress to standard error. Only the leading rank is heard."""
+
+import json
+import logging
+import math
+import os
+import re
+import sys
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+Advance = Callable[[float], None]  # takes the amount done since the last call
+
+LOG_SECONDS = 10  # between lines of progress in a batch log
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_log = logging.getLogger("arbtree")
+
+
+def plain(text: str) -> str:
+    """Spell out the characters that would steer a terminal or break a line."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def plain_lines(text: str) -> str:
+    return "\n".join(map(plain, text.split("\n")))
+
+
+def note(text: str) -> None:
+    _log.info("%s", text)
+
+
+def lines(texts: Iterable[str]) -> None:
+    for text in texts:
+        print(plain(text))
+
+
+def as_json(result: Mapping[str, Any]) -> None:
+    """One object on one line. A figure that is not defined is null."""
+    print(json.dumps(_jsonable(result), allow_nan=False), flush=True)
+
+
+def summary(facts: Mapping[str, object]) -> None:
+    """A fact a line. Those that are None are left out."""
+    shown = {plain(key): _for_reading(value) for key, value in facts.items() if value is not None}
+    width = max(map(_width, shown), default=0)
+    lines(f"{key}{' ' * (width - _width(key))}  {value}" for key, value in shown.items())
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Aligned on a terminal, and TSV in a pipe."""
+    if sys.stdout.isatty():
+        aligned(header, rows)
+    else:
+        for row in (header, *rows):
+            print("\t".join(map(_for_scripts, row)))
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """A table for people to read: text to the left, numbers to the right."""
+    columns = []
+    for column in zip(header, *rows, strict=True):
+        cells = [_for_reading(value) for value in column]
+        width = max(map(_width, cells))
+        pad = str.ljust if all(isinstance(value, str) for value in column) else str.rjust
+        columns.append([pad(cell, width + len(cell) - _width(cell)) for cell in cells])
+    lines("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def progress(task: str, total: float | None = None) -> AbstractContextManager[Advance]:
+    """A bar on a terminal, and a line now and then in a batch log. Without a total, it counts."""
+    return (
+        _bar(task, total)
+        if sys.stderr.isatty() and _log.isEnabledFor(logging.INFO)
+        else _log_lines(task, total)
+    )
+
+
+@contextmanager
+def as_leader() -> Iterator[None]:
+    with _notes_from("arbtree"), _notes_from("native_kernels"):
+        yield
+    sys.stdout.flush()
+
+
+@contextmanager
+def as_follower() -> Iterator[None]:
+    """Silent, but for compiling, which falls to whichever rank comes first."""
+    with _notes_from("native_kernels"), Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        yield
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        sys.stderr.write(plain_lines(record.getMessage()) + "\n")  # rich swaps the stream under a bar
+
+
+@contextmanager
+def _notes_from(package: str) -> Iterator[None]:
+    logger, handler = logging.getLogger(package), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+
+
+@contextmanager
+def _bar(task: str, total: float | None) -> Iterator[Advance]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        bar.console.show_cursor()  # a signal would leave it hidden
+        identity = bar.add_task(plain(task), total=total)
+        yield lambda amount: bar.advance(identity, amount)
+
+
+@contextmanager
+def _log_lines(task: str, total: float | None) -> Iterator[Advance]:
+    start = last = time.monotonic()
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, last
+        done += amount
+        if (now := time.monotonic()) - last >= LOG_SECONDS:
+            last = now
+            note(f"{task}: {f'{done / total:.0%}' if total else f'{done:,.0f}'} after {now - start:.0f} s")
+
+    yield advance
+
+
+def _jsonable(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _for_reading(value: object) -> str:
+    match _jsonable(value):
+        case None:
+            return "-"
+        case bool(flag):
+            return "yes" if flag else "no"
+        case int(count):
+            return f"{count:,}"
+        case float(number):
+            return f"{number:.4f}" if abs(number) < 100 else f"{number:,.1f}"
+    return plain(str(value))
+
+
+def _for_scripts(value: object) -> str:
+    match _jsonable(value):
+        case None:
+            return ""
+        case bool(flag):
+            return json.dumps(flag)
+        case float(number):
+            return f"{number:.6g}"
+    return plain(str(value))
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)

@@ -1,0 +1,115 @@
+"""How ranks end together: all with one status, after at most one message.
+
+The job runs in a thread of its own, so that a rank hears of a failure or a signal even inside a kernel.
+Each rank reports its outcome to rank 0, which answers all with the first failure, or with success.
+"""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn
+
+from arbtree.data.drafts import discard_drafts
+
+if TYPE_CHECKING:
+    from arbtree.cluster.mpi import MpiLink
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+_WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job runs
+_LEAVE_SECONDS = 5  # for MPI to shut down after a failure
+_STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int = 0  # for the shell
+    message: str = ""
+
+    @classmethod
+    def error(cls, reason: str) -> "Outcome":
+        return cls(1, f"Error: {reason}")
+
+    @classmethod
+    def of_signal(cls, number: int) -> "Outcome":
+        return cls(128 + number, f"Stopped by {signal.Signals(number).name}.")
+
+    @classmethod
+    def decode(cls, notice: bytearray) -> "Outcome":
+        return cls(notice[0], notice[1:].decode())
+
+    def encode(self) -> bytes:
+        return bytes([self.status]) + self.message.encode(errors="backslashreplace")
+
+    def announce(self) -> int:
+        if self.message:
+            with suppress(OSError):  # the terminal may be gone
+                print(self.message, file=sys.stderr, flush=True)
+        return self.status
+
+    def exit_now(self) -> NoReturn:
+        discard_drafts()
+        os._exit(self.announce())
+
+
+def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda number, _: stop(Outcome.of_signal(number)))
+
+
+def supervise(link: "MpiLink", job: Callable[[], Outcome]) -> int:
+    """Run `job`, and return once it has succeeded on every rank. At a failure, end this process."""
+    from arbtree.cluster.mpi import poll
+
+    outcomes: list[Outcome] = []  # of this rank; the first counts
+    on_stop_signal(outcomes.append)
+    threading.stack_size(_STACK_BYTES)
+    worker = threading.Thread(target=lambda: outcomes.append(job()), daemon=True)
+    worker.start()
+    referee = _Referee(link)
+    while not outcomes and not referee.verdict():
+        worker.join(_WATCH_SECONDS)
+    if outcomes:
+        link.notify(outcomes[0].encode(), 0)
+    verdict = poll(referee.verdict)
+    if verdict.status:
+        _leave(link, verdict.status)
+    link.close()
+    return 0
+
+
+def _leave(link: "MpiLink", status: int) -> None:
+    """Exit as C does, holding the GIL. Python's exit would free what a running kernel still uses.
+
+    `os._exit` would skip the handler in which MPICH signs off, and mpirun would then report a crash.
+    """
+    discard_drafts()
+    signal.alarm(_LEAVE_SECONDS)
+    link.close()
+    ctypes.PyDLL(None).exit(status)
+
+
+class _Referee:
+    def __init__(self, link: "MpiLink") -> None:
+        self._link = link
+        self._awaited = link.size if link.rank == 0 else 1  # notices: the reports, or the verdict
+        self._verdict: Outcome | None = None
+
+    def verdict(self) -> Outcome | None:
+        while not self._verdict and (notice := self._link.notice()):
+            outcome = Outcome.decode(notice)
+            self._awaited -= 1
+            if outcome.status or not self._awaited:
+                self._verdict = outcome
+                if self._link.rank == 0:
+                    self._proclaim(Outcome(outcome.announce()))
+        return self._verdict
+
+    def _proclaim(self, verdict: Outcome) -> None:
+        for rank in range(1, self._link.size):
+            self._link.notify(verdict.encode(), rank)
