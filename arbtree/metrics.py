@@ -1,0 +1,165 @@
+"""How well probabilities fit labels. A figure that the rows do not define is NaN.
+
+Throughout, `labels` and `weights` are [row], and `probabilities` is [row, class].
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+RARE = 0.01  # a class with a smaller share of the weight makes accuracy meaningless
+_LEAST_PROBABILITY = np.finfo(float).eps  # bounds a row's log loss at 36
+
+
+def accuracy(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    return _ratio(weights[probabilities.argmax(axis=1) == labels].sum(), weights.sum())
+
+
+def balanced_accuracy(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """The mean recall of the classes that occur."""
+    found = np.bincount(labels, weights * (probabilities.argmax(axis=1) == labels))
+    present = np.bincount(labels, weights)
+    recalls = found[present > 0] / present[present > 0]
+    return _ratio(recalls.sum(), len(recalls))
+
+
+def log_losses(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """[row], in nats."""
+    return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY))
+
+
+def log_loss(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    return _ratio((weights * log_losses(labels, probabilities)).sum(), weights.sum())
+
+
+def average_precision(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """The mean over the classes that occur, but for the largest, which is the background."""
+    present = np.bincount(labels, weights, 1)
+    sought = [label for label in np.flatnonzero(present) if label != present.argmax()]
+    curves = (Curve.of(labels == label, probabilities[:, label], weights) for label in sought)
+    return _ratio(sum(curve.average_precision for curve in curves), len(sought))
+
+
+def confusion(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[true class, predicted class] weights."""
+    classes = probabilities.shape[1]
+    cells = labels.astype(np.int64) * classes + probabilities.argmax(axis=1)
+    return np.bincount(cells, weights, classes * classes).reshape(classes, classes)
+
+
+def rare_classes(class_weights: np.ndarray) -> np.ndarray:
+    """[class] flags of those that occur, but with under 1% of the weight."""
+    return (class_weights > 0) & (class_weights < RARE * class_weights.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One class against the rest, at each score that a row of the class has, from the highest down."""
+
+    thresholds: np.ndarray
+    hits: np.ndarray  # weight of the class's rows that reach the threshold
+    alarms: np.ndarray  # weight of the other rows that reach it
+    alarms_above: np.ndarray  # and of those that pass it
+    others: float  # weight of all other rows
+
+    @classmethod
+    def of(cls, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Curve":
+        """`positive` flags the rows of the class."""
+        own, own_tail = _ranked(scores[positive], weights[positive])
+        other, other_tail = _ranked(scores[~positive], weights[~positive])
+        firsts = np.flatnonzero(np.diff(own, prepend=-np.inf))
+        thresholds = own[firsts]
+        reach, above = other.searchsorted(thresholds, "left"), other.searchsorted(thresholds, "right")
+        return cls(
+            thresholds[::-1],
+            own_tail[firsts[::-1]],
+            other_tail[reach[::-1]],
+            other_tail[above[::-1]],
+            other_tail[0],
+        )
+
+    @property
+    def total(self) -> float:
+        """Weight of the class."""
+        return self.hits[-1] if len(self.hits) else 0.0
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / (self.hits + self.alarms)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.total
+
+    @property
+    def average_precision(self) -> float:
+        return _ratio((self._gains * self.precision).sum(), self.total)
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a row of the class outscores another row; a tie counts half."""
+        beaten = self.others - (self.alarms + self.alarms_above) / 2
+        return _ratio((self._gains * beaten).sum(), self.total * self.others)
+
+    @property
+    def top_k_accuracy(self) -> float:
+        """The class's share of the k best-scored rows, where it has k rows. Tied rows share their places."""
+        if not self.total:
+            return math.nan
+        last = (self.hits + self.alarms).searchsorted(self.total)  # the threshold that fills the k places
+        before = self.hits[last - 1] if last else 0.0
+        taken = before + self.alarms_above[last], self.hits[last] + self.alarms[last]
+        return _ratio(np.interp(self.total, taken, (before, self.hits[last])), self.total)
+
+    @property
+    def _gains(self) -> np.ndarray:
+        return np.diff(self.hits, prepend=0)
+
+
+def _ranked(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The scores in rising order, and [row + 1] the weight from each place to the end."""
+    if len(weights) and weights.min() == weights.max():  # a plain sort is several times faster than argsort
+        return np.sort(scores), np.arange(len(scores), -1.0, -1.0) * weights[0]
+    order = scores.argsort()
+    return scores[order], np.append(weights[order[::-1]].cumsum()[::-1], 0.0)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    rows: int
+    precision: float
+    recall: float
+    average_precision: float
+    roc_auc: float
+    top_k_accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    log_loss: float
+    confusion: np.ndarray
+    per_class: tuple[ClassScores, ...]
+
+    @classmethod
+    def of(cls, labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> "Scores":
+        matrix = confusion(labels, probabilities, weights)
+
+        def of_class(label: int) -> ClassScores:
+            positive, right = labels == label, matrix[label, label]
+            curve = Curve.of(positive, probabilities[:, label], weights)
+            precision, recall = _ratio(right, matrix[:, label].sum()), _ratio(right, matrix[label].sum())
+            ranking = curve.average_precision, curve.roc_auc, curve.top_k_accuracy
+            return ClassScores(int(positive.sum()), precision, recall, *ranking)
+
+        per_class = tuple(map(of_class, range(len(matrix))))
+        recalls = [scores.recall for scores in per_class if scores.rows]
+        overall = _ratio(matrix.trace(), matrix.sum()), _ratio(sum(recalls), len(recalls))
+        return cls(len(labels), *overall, log_loss(labels, probabilities, weights), matrix, per_class)
