@@ -44,7 +44,7 @@ class Result:
     def error(self):
         """The one message of a command that must have failed."""
         assert self.status != 0
-        assert self.stderr.count("Error: ") == 1 and "Traceback" not in self.stderr, self.stderr
+        assert f"\n{self.stderr}".count("\nError: ") == 1 and "Traceback" not in self.stderr, self.stderr
         return self.stderr.partition("Error: ")[2].strip()
 
 

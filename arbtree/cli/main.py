@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from arbtree.cluster.team import Team
 
 # Each is the function of that name in the module of that name. The help lists them in this order.
-COMMANDS: list[str] = []
+COMMANDS = [
+    "show",
+]
 
 
 class _Commands(click.Group):

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from arbtree.cli.main import COMMANDS
+
+
+def test_the_version_is_the_package_s(arbtree):
+    assert arbtree("--version").output == f"arbtree {version('arbtree')}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_help_has_an_example(arbtree, command):
+    assert f"arbtree {command}" in arbtree(command, "--help").output.partition("Example")[2]
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "arbtree", "--help"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "click" in imported
+    assert not imported & {"numba", "h5py", "mpi4py", "duckdb", "pyarrow", "sklearn", "matplotlib", "rich"}
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run(
+        [sys.executable, "-m", "arbtree", "--help"], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_a_missing_file_gets_one_line(arbtree):
+    assert arbtree("show", "none.arb").error == "none.arb: No such file or directory."
+
+
+def test_a_fault_in_arbtree_gets_one_line_that_says_so(arbtree, monkeypatch):
+    monkeypatch.delenv("ARBTREE_TRACEBACK")
+    monkeypatch.setattr("arbtree.cli.show.load_tree", lambda path: 1 / 0)
+    assert arbtree("show", "model.arb").error.startswith("ZeroDivisionError: division by zero")
