@@ -34,6 +34,11 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     return _jit(no_cpython_wrapper=True, _nrt=False)(function)
 
 
+def view(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An `inner` that returns a slice, which without counted references it can do only when inlined."""
+    return _jit(inline="always")(function)
+
+
 def allocating(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a kernel that makes or returns arrays."""
     return _jit(no_cpython_wrapper=True)(function)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from native_kernels.jit import inner, kernel
+from native_kernels.jit import kernel
 
 
 class Packing(NamedTuple):
-    """Where each attribute lies in a row, and where its codes lie in a histogram. All are uint32."""
+    """Where each attribute lies in a row, and where its codes lie in a histogram. Places are uint32."""
 
     byte: np.ndarray  # [attribute] the byte that holds it
     stride: np.ndarray  # [attribute] its code is value // stride % size
@@ -16,13 +16,7 @@ class Packing(NamedTuple):
     ordered: np.ndarray  # [attribute] 1 where the codes are bins of a number
     first_bin: np.ndarray  # [attribute + 1] its place in a histogram over codes
     first_value: np.ndarray  # [byte + 1] its place in a histogram over byte values
-
-
-@inner
-def code_of(packing: Packing, attribute: int, value: int) -> int:
-    """The attribute's code within a value of its byte."""
-    quotient = np.uint32(np.uint32(value) // packing.stride[attribute])
-    return np.uint32(quotient % packing.size[attribute])
+    code: np.ndarray  # [attribute, 256] uint8, its code in each value of its byte
 
 
 @kernel
@@ -44,11 +38,8 @@ def pack(packing: Packing, codes: np.ndarray) -> np.ndarray:
 def unpack(packing: Packing, packed: np.ndarray) -> np.ndarray:
     """[row, byte] to [attribute, row] codes."""
     codes = np.empty((len(packing.byte), len(packed)), np.uint8)
-    table = np.empty(256, np.uint8)
     for attribute in range(len(codes)):
-        byte = packing.byte[attribute]
-        for value in range(256):
-            table[value] = code_of(packing, attribute, value)
+        byte, table = packing.byte[attribute], packing.code[attribute]
         for row in range(len(packed)):
             codes[attribute, row] = table[packed[row, byte]]
     return codes

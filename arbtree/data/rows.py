@@ -42,6 +42,17 @@ class Rows:
     def class_weights(self) -> np.ndarray:
         return np.bincount(self.labels, self.weights, self.space.classes)
 
+    def counts(self) -> np.ndarray:
+        """The weights as numbers of rows, which is what priors and penalties are measured against.
+
+        The lightest class averages 1, so the weights' scale does not matter, and a rare class that was
+        kept whole counts as it is beside a common one that was sampled and weighted up.
+        """
+        if self.weights.min() == self.weights.max():
+            return np.ones(len(self))
+        rows = np.bincount(self.labels, minlength=self.space.classes)
+        return self.weights / (self.class_weights()[rows > 0] / rows[rows > 0]).min()
+
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """One or more sets of rows, end to end."""

@@ -42,15 +42,18 @@ class Space:
         places = []
         roomiest = 0
         for size in self.sizes:
-            byte = roomiest if values and values[roomiest] * size <= BYTE_VALUES else len(values)
+            byte = roomiest if values and 1 < values[roomiest] <= BYTE_VALUES // size else len(values)
             if byte == len(values):
                 values.append(1)
             places.append((byte, values[byte]))
             values[byte] *= size
-            roomiest = min(byte, roomiest, key=values.__getitem__)
-        starts = np.cumsum([0, *self.sizes]), np.cumsum([0, *values])
-        parts = (*zip(*places, strict=True), self.sizes, self.ordered, *starts)
-        return kernels.packing.Packing(*(np.array(part, np.uint32) for part in parts))
+            if values[roomiest] == 1 or 1 < values[byte] <= values[roomiest]:
+                roomiest = byte  # kernels take a stride of 1 to mean the first attribute of its byte
+        holder, stride, sizes = np.array([*zip(*places, strict=True), self.sizes], np.uint32)
+        code = np.arange(BYTE_VALUES, dtype=np.uint16) // stride[:, None] % sizes[:, None]
+        parts = holder, stride, sizes, self.ordered, np.cumsum([0, *self.sizes]), np.cumsum([0, *values])
+        arrays = [np.array(part, np.uint32) for part in parts]
+        return kernels.packing.Packing._make([*arrays, code.astype(np.uint8)])
 
     @property
     def width(self) -> int:

@@ -1,0 +1,58 @@
+"""Naive Bayes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import Floats, FloatTable, stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.counting import bounded, class_counts, logs, pool_bins, softmax
+from arbtree.learners.recipe import Model, Recipe, parameter
+
+
+@stored("bayes")
+@dataclass(frozen=True, eq=False)
+class BayesModel(Model):
+    priors: Floats  # [class] logarithms
+    evidence: FloatTable  # [bin, class] log P(code | class); 0 for a code that says nothing
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return softmax(kernels.tables.sum_rows(rows.space.packing, self.evidence, rows.packed) + self.priors)
+
+    def check(self, space: Space) -> None:
+        shapes = self.priors.shape == (space.classes,) and self.evidence.shape == (space.bins, space.classes)
+        require(shapes and bounded(self.priors, self.evidence), "a Bayes table is malformed")
+
+    def cost(self, space: Space) -> float:
+        return 0.3 * space.width * space.classes
+
+
+@dataclass(frozen=True)
+class Bayes(Recipe):
+    """Naive Bayes over categories and binned numbers."""
+
+    name = "bayes"
+    comfortable_rows = 1_000_000
+
+    smoothing: float = parameter(
+        2.0, "rows added to each class, spread over values as in all classes", float, (1e-6, 1e6), (0.1, 30.0)
+    )
+    bins: int | None = parameter(
+        None, "bins of a number; by default more for more rows", int, (2, 255), (4, 64)
+    )
+
+    def fit(self, rows: Rows, seed: int) -> BayesModel:
+        space, by_bin = rows.space, class_counts(rows)
+        sizes = by_bin[: space.sizes[0]].sum(axis=0)
+        bins = self.bins or int(np.clip(np.sqrt(len(rows) / np.count_nonzero(sizes)), 4, 64))
+        pool, counts = pool_bins(space, by_bin, bins)
+        overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
+        likelihoods = (counts + self.smoothing * overall) / (sizes + self.smoothing)
+        evidence = logs(np.where(overall > 0, likelihoods, 1))
+        return BayesModel(logs(sizes / sizes.sum())[0], evidence[pool])
+
+    def cost(self, space: Space, rows: int) -> float:
+        return 1e-9 * rows * space.width + 3e-8 * space.bins * space.classes

@@ -1,0 +1,163 @@
+"""Histogram gradient boosting on log loss."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import ByteTable, Floats, Ints, stored
+from arbtree.data.draws import derive, draws
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.counting import bounded, logs, softmax
+from arbtree.learners.decision_tree import check_splits
+from arbtree.learners.recipe import Model, Recipe, parameter
+
+if TYPE_CHECKING:
+    from native_kernels.boosting import Progress
+    from native_kernels.ensemble import Ensemble
+
+MAX_LEAVES = 256
+_MAX_ROUNDS = 3000
+_REFIT_ROWS = 100_000  # up to here, the rows that chose the rounds are worth a second fit that includes them
+_LEAST_SAMPLE = 4000  # rows
+
+
+@stored("boosted trees")
+@dataclass(frozen=True, eq=False)
+class BoostedTrees(Model):
+    priors: Floats  # [class] the scores before any tree
+    starts: Ints  # this and the rest are the kernels' Ensemble
+    outputs: Ints
+    leaf: Ints
+    attribute: Ints
+    members: ByteTable
+    steps: Floats
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        trees = kernels.ensemble.Ensemble(
+            self.starts, self.outputs, self.leaf, self.attribute, self.members, self.steps
+        )
+        scores = np.tile(self.priors, (len(rows), 1))
+        return softmax(kernels.ensemble.add_scores(rows.space.packing, trees, rows.packed, scores))
+
+    def check(self, space: Space) -> None:
+        fault = "the boosted trees are malformed"
+        sizes: np.ndarray = np.diff(self.starts.astype(np.int64))
+        require(len(self.starts) == len(self.outputs) + 1 and len(self.priors) == space.classes, fault)
+        require(self.starts[0] == 0 and ((sizes >= 0) & (sizes < MAX_LEAVES)).all(), fault)
+        require(self.starts[-1] == len(self.leaf) == len(self.steps) - len(self.outputs), fault)
+        require(((self.outputs >= 0) & (self.outputs < space.classes)).all(), fault)
+        require(bounded(self.priors, self.steps), fault)
+        places = np.arange(len(self.leaf)) - self.starts[:-1].repeat(sizes)
+        check_splits(space, self.leaf, self.attribute, self.members, places)
+
+    def cost(self, space: Space) -> float:
+        return 0.3 * len(self.outputs) + 0.015 * len(self.leaf) + 0.3 * space.width
+
+
+@dataclass(frozen=True)
+class Boost(Recipe):
+    """Gradient-boosted trees, stopped early on held-out rows."""
+
+    name = "boost"
+
+    rounds: int | None = parameter(None, "exactly so many rounds; by default stop early", int, (1, 100_000))
+    leaves: int = parameter(31, "the most leaves in a tree", int, (2, MAX_LEAVES), (4, 128))
+    rate: float = parameter(0.1, "the share of each tree's step that is taken", float, (1e-4, 1), (0.03, 0.3))
+    min_leaf: int | None = parameter(
+        None,
+        "about the fewest rows in a leaf; by default 20, or fewer on small data",
+        int,
+        (1, 10**9),
+        (2, 60),
+    )
+    l2: float = parameter(1.0, "the penalty on a leaf's squared step", float, (0, 1e9), (0.01, 30.0))
+    sampling: float = parameter(
+        0.5,
+        "a tree sees every row with this error, and a share of those with less; 0 for all",
+        float,
+        (0, 10),
+    )
+
+    def fit(self, rows: Rows, seed: int) -> BoostedTrees:
+        rounds = self.rounds
+        if rounds is None:
+            share = 0.2 if len(rows) < 5000 else 0.1 if len(rows) < 2_000_000 else 0.05
+            held = draws(derive(seed, "stopping"), rows.units) < share
+            if held.all() or held.sum() < 5:
+                rounds = 50
+            else:
+                learned = rows[~held]
+                made = self._until_no_gain(learned, rows[held], seed)
+                if len(rows) > _REFIT_ROWS:
+                    return _assemble(_priors(learned), made)
+                rounds = max(round(len(made) * (1 + share / 2)), 10)
+        return _assemble(_priors(rows), list(itertools.islice(self._rounds(rows, seed), rounds)))
+
+    def cost(self, space: Space, rows: int) -> float:
+        trees = (self.rounds or 40 / self.rate) * (space.classes if space.classes > 2 else 1)
+        leaves = min(self.leaves, 1 + rows / 20)
+        return trees * (1e-9 * rows * (2 + space.width / space.classes) + 2e-9 * leaves * (space.bins + 500))
+
+    def _rounds(self, rows: Rows, seed: int) -> Iterator[Ensemble]:
+        """The trees of each round, without end unless there is only one class."""
+        packing, present = rows.space.packing, np.flatnonzero(rows.class_weights()).astype(np.int32)
+        outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
+        min_leaf = self.min_leaf or int(np.clip(len(rows) // 25, 1, 20))
+        least_sample = max(_LEAST_SAMPLE, len(rows) / 5)  # a smaller one would save little beside scoring
+        numbers = self.rate, self.l2, 1e-3, min_leaf, self.sampling, least_sample
+        settings = kernels.boosting.Settings(self.leaves, *map(float, numbers))
+        progress, trees = _progress(rows, _priors(rows), len(outputs)), _join([])
+        for index in itertools.count() if len(outputs) else ():
+            kernels.boosting.advance(packing, trees, progress, outputs)
+            trees = kernels.boosting.grow_round(
+                packing, rows.packed, progress, outputs, settings, derive(seed, "round", index)
+            )
+            yield trees
+
+    def _until_no_gain(self, rows: Rows, held_out: Rows, seed: int) -> list[Ensemble]:
+        packing, progress = rows.space.packing, _progress(held_out, _priors(rows), 0)
+        made: list[Ensemble] = []
+        best, least_loss = 0, kernels.boosting.advance_loss(packing, _join([]), progress)
+        for trees in itertools.islice(self._rounds(rows, seed), _MAX_ROUNDS):
+            made.append(trees)
+            if (loss := kernels.boosting.advance_loss(packing, trees, progress)) < least_loss * (1 - 1e-4):
+                best, least_loss = len(made), loss
+            if len(made) - best > 2 / self.rate + best / 20:
+                break
+        return made[:best]
+
+
+def _priors(rows: Rows) -> np.ndarray:
+    counts = np.bincount(rows.labels, rows.counts(), rows.space.classes) + 0.01
+    return logs(counts / counts.sum())[0]
+
+
+def _progress(rows: Rows, priors: np.ndarray, outputs: int) -> Progress:
+    tiles = kernels.ensemble.to_tiles(rows.packed)
+    count, _, size = tiles.shape
+    labels, weights = np.zeros((count, size), np.int32), np.zeros((count, size), np.float32)
+    labels.reshape(-1)[: len(rows)], weights.reshape(-1)[: len(rows)] = rows.labels, rows.counts()
+    scores = np.empty((count, len(priors), size), np.float32)
+    scores[:] = priors[:, None]
+    errors, masses = np.empty((outputs, count, size), np.float32), np.empty((outputs, size), np.float32)
+    return kernels.boosting.Progress(tiles, labels, weights, scores, errors, masses)
+
+
+def _join(rounds: Sequence[Ensemble]) -> Ensemble:
+    ints = np.empty(0, np.int32)
+    none = (ints, ints, ints, np.empty((0, 32), np.uint8), np.empty(0, np.float32))
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(trees.starts) for trees in rounds)]), dtype=np.int32)
+    parts = zip(none, *(trees[1:] for trees in rounds), strict=True)
+    return kernels.ensemble.Ensemble(starts, *map(np.concatenate, parts))
+
+
+def _assemble(priors: np.ndarray, rounds: Sequence[Ensemble]) -> BoostedTrees:
+    return BoostedTrees(priors, *_join(rounds))

@@ -1,0 +1,66 @@
+"""Class counts by attribute value, for the learners that build on them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+
+if TYPE_CHECKING:
+    from native_kernels.histogram import Sample
+
+
+def whole_numbers(rows: Rows) -> tuple[Sample, float]:
+    """The rows with integer weights, as histograms take them, and the integer that stands for one row."""
+    if rows.weights.min() == rows.weights.max():
+        return kernels.histogram.Sample(rows.packed, np.ones(len(rows), np.int64)), 1.0
+    counts = rows.counts()
+    unit = 2.0 ** (48 - np.frexp(counts.sum())[1])
+    return kernels.histogram.Sample(rows.packed, np.ceil(counts * unit).astype(np.int64)), unit
+
+
+def class_counts(rows: Rows) -> np.ndarray:
+    """[bin, class], in rows."""
+    sample, unit = whole_numbers(rows)
+    labels = rows.labels.astype(np.uint16)
+    return kernels.histogram.by_class(rows.space.packing, sample, labels, rows.space.classes) / unit
+
+
+def attribute_of_bins(space: Space) -> np.ndarray:
+    return np.repeat(np.arange(len(space.sizes)), space.sizes)
+
+
+def pool_bins(space: Space, counts: np.ndarray, pools: int) -> tuple[np.ndarray, np.ndarray]:
+    """Join the bins of each number into about `pools` runs of equal weight; too fine a bin says little.
+
+    Categories and missing values keep a pool each. Returns each bin's pool and the [pool, class] counts.
+    """
+    attribute, firsts = attribute_of_bins(space), space.packing.first_bin[:-1]
+    codes = np.arange(space.bins) - firsts[attribute]
+    weights = counts.sum(axis=1) * (codes > 0)
+    reached = np.cumsum(weights)
+    middles = reached - weights / 2 - reached[firsts][attribute]
+    runs = middles * pools // np.maximum(np.add.reduceat(weights, firsts), 1e-300)[attribute]
+    runs = np.maximum.accumulate(np.where(weights > 0, runs + 1, 0) + attribute * (pools + 2))
+    met = reached > reached[firsts][attribute]  # an empty bin joins the run before it, or else the first
+    opens = (np.diff(runs, prepend=0) > 0) & np.roll(met, 1)
+    starts = (codes <= 1) | ~np.array(space.ordered)[attribute] | opens
+    return np.cumsum(starts, dtype=np.int32) - 1, np.add.reduceat(counts, np.flatnonzero(starts))
+
+
+def logs(shares: np.ndarray) -> np.ndarray:
+    return kernels.elementary.logs(np.ascontiguousarray(np.atleast_2d(shares), np.float32))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Overwrites float32 [row, class] scores."""
+    return kernels.elementary.softmax(scores)
+
+
+def bounded(*arrays: np.ndarray) -> bool:
+    """Whether stored numbers are so small that no sum of them overflows."""
+    return all((np.abs(array) < 1e12).all() for array in arrays)

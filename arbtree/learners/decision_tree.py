@@ -1,0 +1,125 @@
+"""What the classification trees share: growing, pruning and the fitted tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import ByteTable, FloatTable, Ints, stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.counting import whole_numbers
+from arbtree.learners.recipe import Model
+
+if TYPE_CHECKING:
+    from native_kernels.grower import Splits
+
+_PRIOR = 0.5  # rows that a leaf borrows from its parent: too few to outvote one of its own
+
+
+@stored("decision tree")
+@dataclass(frozen=True, eq=False)
+class DecisionTree(Model):
+    leaf: Ints  # these three are the grower's Splits
+    attribute: Ints
+    members: ByteTable
+    shares: FloatTable  # [leaf, class]
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        splits = kernels.grower.Splits(self.leaf, self.attribute, self.members)
+        return self.shares.take(kernels.trees.walk(rows.space.packing, splits, self._links, rows.packed), 0)
+
+    @cached_property
+    def _links(self) -> np.ndarray:
+        return kernels.trees.link(self.leaf)
+
+    def check(self, space: Space) -> None:
+        check_splits(space, self.leaf, self.attribute, self.members, np.arange(len(self.leaf)))
+        require(self.shares.shape == (len(self.leaf) + 1, space.classes), "a tree has the wrong leaves")
+        require(((self.shares >= 0) & (self.shares <= 1)).all(), "a tree's probabilities are out of range")
+
+    def cost(self, space: Space) -> float:
+        return 3.0 * len(self.shares).bit_length()
+
+
+def check_splits(
+    space: Space, leaf: np.ndarray, attribute: np.ndarray, members: np.ndarray, places: np.ndarray
+) -> None:
+    """`places` counts the earlier splits of each split's own tree."""
+    fault = "a tree is malformed"
+    require(len(leaf) == len(attribute) == len(places) and members.shape == (len(leaf), 32), fault)
+    require(((leaf >= 0) & (leaf <= places) & (attribute >= 0) & (attribute < len(space.sizes))).all(), fault)
+
+
+@dataclass(frozen=True, eq=False)
+class GrownTree:
+    """A tree before pruning, with the class counts of its training rows."""
+
+    splits: Splits
+    nodes: np.ndarray  # [node, class], see kernels.trees.climb
+
+    @classmethod
+    def grow(cls, rows: Rows, measure: int, min_leaf: int, depth: int | None) -> GrownTree:
+        space, unlimited = rows.space, kernels.grower.UNLIMITED
+        sample, unit = whole_numbers(rows)
+        limits = kernels.grower.Limits(unlimited, depth or unlimited, 2 * min_leaf if unit == 1 else 2)
+        least, labels = int((min_leaf - 1) * unit) + 1, rows.labels.astype(np.uint16)
+        splits, leaves = kernels.trees.grow_tree(
+            space.packing, sample, labels, space.classes, measure, least, limits
+        )
+        return cls(splits, _node_counts(splits, leaves, rows.weighted(sample.amounts / unit)))
+
+    def model(self) -> DecisionTree:
+        leaf, attribute, members = (array.copy() for array in self.splits)
+        return DecisionTree(leaf, attribute, members, kernels.trees.descend(leaf, self.nodes, _PRIOR))
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[split] the fall in Gini impurity, times the rows."""
+        return self._gains(self.nodes, 0.0)
+
+    def gains_on(self, rows: Rows) -> np.ndarray:
+        """[split] the fall in the squared error of other rows. On the training rows that is Gini's."""
+        links = kernels.trees.link(self.splits.leaf)
+        leaves = kernels.trees.walk(rows.space.packing, self.splits, links, rows.packed)
+        return self._gains(_node_counts(self.splits, leaves, rows), _PRIOR)
+
+    def kept_at(self, price: float) -> np.ndarray:
+        """[split] which survive cost-complexity pruning, where a leaf costs `price`."""
+        return kernels.trees.prune(self.splits.leaf, self.gains, price)
+
+    def pruned(self, price: float) -> GrownTree:
+        kept = self.kept_at(price)
+        renumbered = np.cumsum(np.r_[0, kept], dtype=np.int32)
+        leaf, attribute, members = (array[kept] for array in self.splits)
+        splits = kernels.grower.Splits(renumbered[leaf], attribute, members)
+        return GrownTree(splits, self.nodes[np.r_[True, kept.repeat(2)]])
+
+    def _gains(self, tested: np.ndarray, prior: float) -> np.ndarray:
+        def merit(learned: np.ndarray, tested: np.ndarray) -> np.ndarray:
+            shares = (learned + prior / learned.shape[1]) / (_total(learned) + prior + 1e-300)[:, None]
+            return 2 * _total(tested * shares) - _total(tested) * _total(shares * shares)
+
+        left, right = slice(1, None, 2), slice(2, None, 2)
+        children = merit(self.nodes[1:], tested[1:]).reshape(-1, 2)
+        return _total(children) - merit(self.nodes[left] + self.nodes[right], tested[left] + tested[right])
+
+
+def _total(table: np.ndarray) -> np.ndarray:
+    """Each row's sum. NumPy's own is slow on narrow tables."""
+    return sum(table.T[1:], table[:, 0]) if table.shape[1] < 8 else table.sum(axis=1)
+
+
+def _node_counts(splits: Splits, leaves: np.ndarray, rows: Rows) -> np.ndarray:
+    classes, cells = rows.space.classes, (len(splits.leaf) + 1) * rows.space.classes
+    counts = np.bincount(leaves * np.int64(classes) + rows.labels, rows.weights, cells)
+    return kernels.trees.climb(splits.leaf, counts.reshape(-1, classes).astype(float, copy=False))
+
+
+def growing_cost(space: Space, rows: int) -> float:
+    return 6e-10 * rows * rows.bit_length() * space.width + 1e-10 * rows * space.bins * min(space.classes, 4)

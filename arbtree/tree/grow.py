@@ -1,0 +1,98 @@
+"""Growing a tree: the one routine behind training, the baseline and cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from arbtree.cluster.team import Team
+from arbtree.data.draws import derive
+from arbtree.data.rows import Shards
+from arbtree.errors import UserError
+from arbtree.tree.merge import Subtree, Task
+from arbtree.tree.plan import Node, Placement, plan
+from arbtree.tree.settings import MERGES, Settings
+from arbtree.tree.union import UnionSet
+
+# Told of each node that this rank has done its part of, of its next one, and of how many it has in all.
+Watcher = Callable[[Node, Node | None, int], None]
+
+
+def leaf_a_shard(shards: Shards) -> list[Node]:
+    """An empty shard gets no leaf, and so no vote."""
+    if not any(shards.sizes):
+        raise UserError("There are no rows to learn from.")
+    return [Node(0, (shard,)) for shard, size in enumerate(shards.sizes) if size]
+
+
+def one_leaf(shards: Shards) -> list[Node]:
+    """The sequential baseline's plan."""
+    return [Node(0, tuple(leaf.shards[0] for leaf in leaf_a_shard(shards)))]
+
+
+@dataclass
+class Growth:
+    """One tree on its way up. Every rank of the team makes one, and calls `grow`."""
+
+    shards: Shards
+    leaves: Sequence[Node]
+    settings: Settings
+    team: Team
+    watch: Watcher = lambda *_: None
+    grown: dict[str, Subtree] = field(
+        default_factory=dict
+    )  # this rank's nodes, until their parents take them
+
+    def __post_init__(self) -> None:
+        self.placement = Placement(len(self.shards.sizes), self.team.size)
+        self.root = plan(self.leaves, self.settings.arity)
+        self.cap = self.settings.cap_in_rows(sum(self.shards.sizes), len(self.leaves))
+        self.place = self.team.ranks.index(self.team.rank)
+
+    def grow(self) -> Subtree | None:
+        """The whole tree on the team's leader, and None elsewhere."""
+        nodes = self.placement.schedule(list(self.root.walk()), self.place)
+        for node, following in zip_longest(nodes, nodes[1:]):
+            self._grow(node)
+            self.watch(node, following, len(nodes))
+        return self._hand_over(self.root)
+
+    def _grow(self, node: Node) -> None:
+        """A rank waits only for the others of this node's crew, so subtrees go at their own pace."""
+        merge, union = MERGES[self.settings.merge], self._union(node)
+        task, crew = self._task(union), union.crew
+        crew.trace.node = node.name
+        if node.children:
+            children = [
+                crew.broadcast(self.grown.pop(child.name, None), self._owner(child))
+                for child in node.children
+            ]
+            selection = merge.select(task, children, union)
+            if crew.leads:
+                with crew.trace.span("fit"):
+                    self.grown[node.name] = merge.join(task, children, selection)
+        elif rows := union.all_rows():
+            with crew.trace.span("fit"):
+                self.grown[node.name] = merge.leaf(task, rows)
+
+    def _union(self, node: Node) -> UnionSet:
+        crew = self.team.among([self.team.ranks[place] for place in self.placement.crew(node)])
+        own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.place]
+        seed = self.settings.seed
+        return UnionSet(node, self.shards, own, crew, seed if node is self.root else derive(seed, node.name))
+
+    def _task(self, union: UnionSet) -> Task:
+        node, settings = union.node, self.settings
+        recipe = (node.children and settings.arbiter) or settings.learner
+        return Task(node, node is self.root, len(union), recipe, self.cap, union.seed, settings.seed)
+
+    def _owner(self, node: Node) -> int:
+        return self.team.ranks[self.placement.owner(node)]
+
+    def _hand_over(self, root: Node) -> Subtree | None:
+        """The leader owns the root unless its shards are all empty."""
+        leader, owner = self.team.ranks[0], self._owner(root)
+        if self.team.rank not in (leader, owner):
+            return None
+        pair = self.team.among(list(dict.fromkeys((leader, owner))))
+        tree = pair.broadcast(self.grown.pop(root.name, None), owner)
+        return tree if self.team.leads else None

@@ -1,0 +1,75 @@
+"""What a merge rule is to `grow`, and the paper's two rules."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arbtree.codec import stored
+from arbtree.data.rows import Rows
+from arbtree.learners.arbitration import Arbitration
+from arbtree.learners.recipe import Model, Recipe
+from arbtree.tree.plan import Node
+from arbtree.tree.trained import Outline
+from arbtree.tree.union import Selected, UnionSet
+
+
+@stored("subtree")
+@dataclass(frozen=True, eq=False)
+class Subtree:
+    model: Model
+    outline: Outline
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a merge rule may know of a node. None of it depends on the ranks."""
+
+    node: Node
+    is_root: bool
+    rows: int  # in the union set
+    recipe: Recipe  # of the leaf or the arbiter
+    cap: int  # the most rows that an arbiter learns from
+    seed: int  # the node's own
+    tree_seed: int
+
+    def subtree(
+        self, model: Model, kept: str, learned_from: int, children: Sequence[Subtree] = ()
+    ) -> Subtree:
+        outlines = tuple(child.outline for child in children)
+        return Subtree(model, Outline(len(self.node.shards), self.rows, learned_from, kept, outlines))
+
+
+class Merge(ABC):
+    def leaf(self, task: Task, rows: Rows) -> Subtree:
+        return task.subtree(task.recipe.fit(rows, task.seed), "leaf", len(rows))
+
+    @abstractmethod
+    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Any:
+        """Run by the whole crew: go through the union set for what `join` needs."""
+
+    @abstractmethod
+    def join(self, task: Task, children: Sequence[Subtree], selection: Any) -> Subtree:
+        """Run by the node's owner alone."""
+
+
+@dataclass(frozen=True)
+class Arbitrate(Merge):
+    """An arbiter learns from the rows that a selection rule picks, and decides where the children differ."""
+
+    selection_rule: Callable[[Sequence[np.ndarray], np.ndarray], np.ndarray]
+
+    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Selected | None:
+        def wanted(rows: Rows, _: int) -> np.ndarray:
+            return self.selection_rule([child.model.classify(rows) for child in children], rows.labels)
+
+        return union.select(wanted, task.cap)
+
+    def join(self, task: Task, children: Sequence[Subtree], selection: Selected) -> Subtree:
+        rows, models = selection.rows, tuple(child.model for child in children)
+        if len(rows) == 0 and len(children) == 2:
+            return task.subtree(models[0], "first child", 0, children)
+        arbiter = task.recipe.fit(rows, task.seed) if len(rows) else None
+        return task.subtree(Arbitration(models, arbiter), "arbitration", len(rows), children)

@@ -1,0 +1,134 @@
+"""A node's union set. It is never in one place: each rank of the node's crew goes through its own shards."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from arbtree.cluster.team import Team
+from arbtree.codec import Doubles, stored
+from arbtree.data.draws import derive, draws
+from arbtree.data.rows import Rows, Shards, concatenate
+from arbtree.tree.plan import Node
+
+T = TypeVar("T")
+
+# How much each row of a shard is wanted, from 0 (never) to 1. It is told which child holds the shard.
+Rule = Callable[[Rows, int], np.ndarray]
+
+
+@stored("selected rows")
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """Rows with the lowest keys, a key being a uniform draw over how much the row is wanted."""
+
+    rows: Rows
+    wanted: Doubles
+    keys: Doubles
+    bar: float = np.inf  # the lowest key that was turned away
+
+    def weighted_up(self) -> Rows:
+        """Each weight over the row's chance to be here, so that sums estimate those over all wanted rows.
+
+        This is priority sampling (Duffield, Lund and Thorup).
+        """
+        return self.rows.weighted(self.rows.weights / np.minimum(1, self.wanted * self.bar))
+
+
+@dataclass(frozen=True)
+class UnionSet:
+    """Every method is called by the whole crew, and answers on the node's owner alone."""
+
+    node: Node
+    shards: Shards
+    own: Sequence[int]  # this rank's shards of the node
+    crew: Team
+    seed: int
+
+    def __len__(self) -> int:
+        sizes = self.shards.sizes
+        return sum(sizes[shard] for shard in self.node.shards)
+
+    def map(self, function: Callable[[Rows, int], T]) -> list[T]:
+        """`function(rows, shard)` of every shard, in order of shard."""
+        results = self.crew.gather(tuple((shard, self._apply(function, shard)) for shard in self.own))
+        return [result for _, result in sorted(pair for pairs in results for pair in pairs)]
+
+    def all_rows(self) -> Rows | None:
+        """In their source's order, so that it does not matter how they were dealt into shards."""
+        if not (parts := self.map(lambda rows, _: rows)):
+            return None
+        with self.crew.trace.span("read"):
+            rows, parts = concatenate(parts), []
+            return _by_id(rows)
+
+    def select(self, rule: Rule, cap: int, purpose: str = "arbiter") -> Selected | None:
+        """Up to `cap` rows by `rule`. Which they are depends on the seed, the node and the rows alone.
+
+        A key is never below its draw. So rows are put to the rule in bands of rising draw, and once more
+        than `cap` keys lie below the top of a band, the rest of the union set need not be classified.
+        """
+        seed, kept = derive(self.seed, purpose), _Lowest(cap)
+        child_of = {shard: place for place, child in enumerate(self.node.children) for shard in child.shards}
+
+        def offer(rows: Rows, shard: int) -> None:
+            drawn = draws(seed, rows.ids)
+            band = np.flatnonzero((low <= drawn) & (drawn < high))
+            rows = rows if len(band) == len(rows) else rows[band]
+            wanted = rule(rows, child_of.get(shard, 0)).astype(float) if len(rows) else np.empty(0)
+            kept.offer(rows, wanted, drawn[band])
+
+        low, high = 0.0, min(1.0, 2 * (cap + 10) / len(self))
+        while True:
+            for shard in self.own:
+                self._apply(offer, shard)
+            if high == 1 or (settled := self.crew.total(kept.count_below(high))) > cap:
+                break
+            low, high = high, min(1.0, high * max(1.25, 1.2 * (cap + 10) / (settled + 1)))
+        with self.crew.trace.span("classify"):
+            mine = kept.settle()
+        return self.crew.reduce(mine, lambda left, right: _lowest([left, right], cap))
+
+    def _apply(self, function: Callable[[Rows, int], T], shard: int) -> T:
+        with self.crew.trace.span("read", shard):
+            rows = self.shards.read(shard)
+        with self.crew.trace.span("classify" if self.node.children else "read", shard):
+            return function(rows, shard)
+
+
+class _Lowest:
+    """Keeps the `cap` lowest keys of all that it is offered, in memory for about twice as many."""
+
+    def __init__(self, cap: int) -> None:
+        self.cap = cap
+        self.parts: list[Selected] = []
+        self.held = 0
+
+    def offer(self, rows: Rows, wanted: np.ndarray, drawn: np.ndarray) -> None:
+        keys = np.divide(drawn, wanted, out=np.full(len(rows), np.inf), where=wanted > 0)
+        chosen = np.flatnonzero(keys < (self.parts[0].bar if self.parts else np.inf))
+        self.parts.append(Selected(rows[chosen], wanted[chosen], keys[chosen]))
+        self.held += len(chosen)
+        if self.held > 2 * self.cap:
+            self.parts, self.held = [self.settle()], self.cap
+
+    def count_below(self, key: float) -> int:
+        return sum(int(np.count_nonzero(part.keys < key)) + (part.bar < key) for part in self.parts)
+
+    def settle(self) -> Selected:
+        return _lowest(self.parts, self.cap)
+
+
+def _lowest(parts: Sequence[Selected], cap: int) -> Selected:
+    """In their source's order."""
+    keys, wanted = (np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "wanted"))
+    bar = min(*(part.bar for part in parts), np.partition(keys, cap)[cap] if len(keys) > cap else np.inf)
+    rows = concatenate([part.rows for part in parts])
+    chosen = np.flatnonzero(keys < bar)
+    chosen = chosen[np.argsort(rows.ids[chosen])]
+    return Selected(rows[chosen], wanted[chosen], keys[chosen], float(bar))
+
+
+def _by_id(rows: Rows) -> Rows:
+    return rows if (rows.ids[:-1] <= rows.ids[1:]).all() else rows[np.argsort(rows.ids)]

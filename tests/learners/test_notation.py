@@ -1,0 +1,33 @@
+import pytest
+
+from arbtree.errors import UserError
+from arbtree.learners.boost import Boost
+from arbtree.learners.notation import parse_recipe
+
+
+def test_a_recipe_prints_as_it_is_written_without_its_defaults():
+    recipe = parse_recipe(" Boost( rounds=100,leaves=31, rate=0.05 )")
+    assert recipe == Boost(rounds=100, rate=0.05)
+    assert str(recipe) == "boost(rounds=100, rate=0.05)"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("bost", "Did you mean boost"),
+        ("boost(trees=5)", "takes only these, by name: rounds"),
+        ("boost(100)", "by name"),
+        ("boost(leaves=1)", "leaves must be a whole number from 2 to 256"),
+        ("boost(leaves=2.5)", "whole number"),
+        ("boost(rate=-1)", "rate must be a number"),
+        ("boost(rate=None)", "rate must be a number"),
+        ("boost(rounds=5", "Cannot read"),
+        ("boost(rounds=1+1)", "Cannot read"),
+        ("print('run').upper()", "Cannot read"),
+        ("3", "no classifier"),
+        ("cart(" * 30 + ")" * 30, "nests at most"),
+    ],
+)
+def test_a_bad_recipe_is_refused_with_its_cause(text, message):
+    with pytest.raises(UserError, match=message):
+        parse_recipe(text)

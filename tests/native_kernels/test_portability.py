@@ -1,0 +1,26 @@
+import hashlib
+import os
+import subprocess
+import sys
+
+from arbtree import codec
+from arbtree.learners.notation import parse_recipe
+from tests.samples import noisy_rows
+
+
+def fingerprint(recipes):
+    rows, digest = noisy_rows(6001), hashlib.sha256()
+    for recipe in recipes:
+        model = parse_recipe(recipe).fit(rows, 0)
+        digest.update(codec.encode((model, model.probabilities(rows))))
+    return digest.hexdigest()
+
+
+def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds():
+    recipes = ["boost(rounds=5)", "cart(folds=2)", "id3", "bayes", "wpebls"]
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1"}
+    script = f"from tests.native_kernels.test_portability import fingerprint; print(fingerprint({recipes}))"
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | plain, capture_output=True, text=True
+    )
+    assert run.stdout.strip() == fingerprint(recipes), run.stderr
