@@ -12,7 +12,9 @@ from arbtree.errors import require
 
 BASES = "ACGT"
 PAGE = BYTE_VALUES - 2  # categories in one attribute, beside "missing" and "on another page"
+MAX_CATEGORIES = 16 * PAGE  # that a column keeps
 MAX_ATTRIBUTES = 1_000_000
+ROW_WEIGHT = "row_weight"  # a column of this name holds weights, with no need for an option
 
 
 @stored("number column")
@@ -22,6 +24,7 @@ class NumberColumn:
     edges: Doubles  # see bin_edges
 
     def __post_init__(self) -> None:
+        require(len(self.edges) <= BYTE_VALUES - 2, "a column has too many bins")
         require((self.edges[:-1] < self.edges[1:]).all(), "bin edges are out of order")
 
     @property
@@ -31,6 +34,14 @@ class NumberColumn:
     def codes(self, numbers: np.ndarray) -> np.ndarray:
         """[row] numbers, NaN where missing, to [attribute, row] codes."""
         return bin_numbers(self.edges, numbers)[None]
+
+
+@stored("date column")
+@dataclass(frozen=True, eq=False)
+class DateColumn(NumberColumn):
+    """Its numbers are days since the start of 1970."""
+
+    format: str  # how the training data wrote them: as for strptime, or "iso"
 
 
 @stored("category column")
@@ -55,8 +66,16 @@ class CategoryColumn:
             table = np.full(len(self.categories) + 1, size - 1, np.uint8)
             on_page = table[:-1][page * PAGE : (page + 1) * PAGE]
             on_page[:], table[-1] = np.arange(1, len(on_page) + 1), 0
-            codes[page] = table[places]
+            codes[page] = table.take(places)
         return codes
+
+    def places(self, codes: np.ndarray) -> np.ndarray:
+        """The inverse of `codes`."""
+        places = np.full(codes.shape[1], -1)
+        for first, page in zip(range(0, len(self.categories), PAGE), codes, strict=False):
+            on_page = (page > 0) & (page <= min(PAGE, len(self.categories) - first))
+            places[on_page] = page[on_page] + np.int64(first - 1)
+        return places
 
 
 @stored("sequence column")
@@ -100,6 +119,9 @@ class Schema:
     id: str | None = None
     weight: str | None = None
     group: str | None = None
+    layout: tuple[str, ...] = ()  # all the source's columns in order, for reading files with no header
+    header: bool = True  # whether the source named its columns
+    missing: tuple[str, ...] = ()  # the texts given as --missing
 
     @cached_property
     def space(self) -> Space:

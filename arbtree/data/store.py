@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from arbtree import codec
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.errors import DamagedError, UserError, require
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MANIFEST = "manifest.arb"
 VERSION = 1
@@ -45,6 +49,12 @@ class Names:
 
     text: np.ndarray  # UTF-8, end to end
     offsets: np.ndarray  # [row + 1] int64
+
+    def to_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.text)
+        return pa.LargeStringArray.from_buffers(len(self.offsets) - 1, *buffers)
 
 
 def shard_path(folder: Path, shard: int) -> Path:

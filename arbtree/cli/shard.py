@@ -1,0 +1,60 @@
+"""`arbtree shard`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from arbtree.cli import options, report, tables
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.errors import UserError
+
+if TYPE_CHECKING:
+    from arbtree.cluster.team import Team
+
+
+@click.command(
+    epilog=options.example(
+        "arbtree shard splice.csv --shards 32",
+        "arbtree shard 2023.csv.gz 2024.csv.gz --label churned -o years",
+    )
+)
+@click.argument("paths", metavar="TABLE...", type=options.PATH, nargs=-1, required=True)
+@options.output("shards", "The folder to write.")
+@tables.sharding_options
+@options.seed
+@tables.reading_options
+@options.force
+@options.as_json
+@click.pass_obj
+def shard(
+    team: "Team",
+    paths: tuple[Path, ...],
+    output: Path,
+    sharding: Sharding,
+    seed: int,
+    reading: Reading,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Split tables into a folder of HDF5 shards.
+
+    A TABLE is CSV, TSV, ARFF, Parquet or LIBSVM, plain or compressed, or - for standard input. Several are
+    read as one. The summary says what was assumed about the columns.
+    """
+    for path in paths:
+        tables.check_input(path, team)
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name the tables in it, such as {path / '*.csv'}.")
+    if not team.leads:
+        return
+    from arbtree.data import outputs
+    from arbtree.data.tables.sharding import shard_tables
+
+    with outputs.new_folder(output, outputs.SHARDS, paths, force) as folder:
+        summary = shard_tables(paths, folder, reading, replace(sharding, seed=seed), report.progress)
+    tables.print_summary(summary)
+    report.note(f"Wrote {output}.")
+    if as_json:
+        report.as_json(summary.as_json())

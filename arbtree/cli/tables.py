@@ -1,0 +1,156 @@
+"""The options for reading and sharding tables, and the opening of a command's DATA."""
+
+import codecs
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from arbtree.cli import report
+from arbtree.data.drafts import scratch_folder
+from arbtree.data.tables.reading import MAX_SHARDS, PARTITIONS, STANDARD_INPUT, Reading, Sharding
+from arbtree.errors import UserError
+
+if TYPE_CHECKING:
+    from arbtree.cluster.team import Team
+    from arbtree.data.schema import Schema
+    from arbtree.data.store import ShardFolder
+    from arbtree.data.tables.stream import Stream
+    from arbtree.data.tables.summary import Summary
+
+Command = Callable[..., Any]
+
+
+def _encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(f"{name!r} is no encoding. Try utf-8, cp1252 or utf-16.") from error
+    return None if not name or codecs.lookup(name).name == "utf-8" else name
+
+
+def _column(help: str, **settings: Any) -> dict[str, Any]:
+    return {"metavar": "COL", "help": help, **settings}
+
+
+_READING = {
+    "label": _column("The class column, by name or by position from 1.  [default: the last]"),
+    "id": _column("A column that names the rows, and is carried into predictions."),
+    "ignore": _column("A column to leave out.", multiple=True),
+    "sequence": _column("A column of strings with one attribute a letter.", multiple=True),
+    "categorical": _column("A column of codes, whatever they look like.", multiple=True),
+    "numeric": _column("A column of numbers, even if it looks like an id.", multiple=True),
+    "weight": _column("A column of row weights."),
+    "group": _column("A column whose equal rows must share a fold."),
+    "no_header": {"is_flag": True, "help": "The first row is data."},
+    "skip": {"type": click.IntRange(0, 2**30), "metavar": "N", "help": "Rows above the header."},
+    "encoding": {"metavar": "NAME", "callback": _encoding, "help": "Of a text file.  [default: utf-8]"},
+    "missing": {"metavar": "TEXT", "multiple": True, "help": "A text that stands for a missing value."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The mark that starts a fraction."},
+    "date_format": {"metavar": "FORMAT", "help": "How dates are written, such as %d/%m/%Y."},
+}
+_SHARDING = {
+    "shards": {
+        "type": click.IntRange(1, MAX_SHARDS),
+        "metavar": "N",
+        "help": "How many.  [default: about 32]",
+    },
+    "partition": {
+        "type": click.Choice(PARTITIONS),
+        "help": f"How rows are dealt.  [default: {PARTITIONS[0]}]",
+    },
+}
+
+
+def _flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def _bundled(kind: type, options: Mapping[str, Any]) -> Callable[[Command], Command]:
+    """Options that reach a command as one value of `kind`, under that type's name in lower case."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_value(*arguments: Any, **values: Any) -> Any:
+            given = {field: value for field in options if (value := values.pop(field)) is not None}
+            return command(*arguments, **values, **{kind.__name__.lower(): kind(**given)})
+
+        for field, settings in reversed(list(options.items())):
+            with_value = click.option(_flag(field), **settings)(with_value)
+        return with_value
+
+    return decorate
+
+
+_KINDS_OF_COLUMN = ("ignore", "sequence", "categorical", "numeric", "group")
+reading_options = _bundled(Reading, _READING)
+sharding_options = _bundled(Sharding, _SHARDING)
+# For a command that has a model, which settles the kinds of column.
+model_reading_options = _bundled(
+    Reading, {key: _READING[key] for key in _READING if key not in _KINDS_OF_COLUMN}
+)
+
+
+@contextmanager
+def open_shards(data: Path, reading: Reading, sharding: Sharding, team: "Team") -> Iterator["ShardFolder"]:
+    """A shard folder as it is, or a table, which one rank of each node shards into a temporary folder."""
+    from arbtree.data.store import ShardFolder
+
+    check_input(data, team)
+    if data.is_dir():
+        _refuse_options(data, reading, dataclasses.replace(sharding, seed=0))
+        yield ShardFolder(data)
+        return
+    node = team.on_this_node()
+    with node.on_leader(scratch_folder()) as folder:
+        if folder:
+            from arbtree.data.tables.sharding import shard_tables
+
+            print_summary(shard_tables([data], folder, reading, sharding, report.progress))
+        yield ShardFolder(Path(node.broadcast(str(folder))))
+        node.gather(None)  # the folder must outlast every rank's last read
+
+
+@contextmanager
+def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> Iterator["Stream"]:
+    """A shard folder or a table, in a model's schema."""
+    from arbtree.data.tables.stream import open_stream
+
+    check_input(data, team)
+    if data.is_dir():
+        _refuse_options(data, reading)
+    with open_stream(data, schema, reading) as stream:
+        for note in stream.notes:
+            report.note(f"Note: {note}.")
+        yield stream
+
+
+def check_input(path: Path, team: "Team") -> None:
+    if path != STANDARD_INPUT and not path.exists():
+        remedy = "Name a table, or run `arbtree shard` first" if path == Path("shards") else "Check its name"
+        raise UserError(f"{path} does not exist. {remedy}.")
+    if team.size > 1 and (path == STANDARD_INPUT or path.is_fifo()):
+        raise UserError("A launcher does not pass standard input or a pipe to all ranks. Save it as a file.")
+
+
+def _refuse_options(folder: Path, *values: Any) -> None:
+    for value in values:
+        for field in dataclasses.fields(value):
+            if getattr(value, field.name) != field.default:
+                raise UserError(
+                    f"{_flag(field.name)} is for a table, and {folder} is already sharded. "
+                    "Give it to `arbtree shard`, or name the table here."
+                )
+
+
+def print_summary(summary: "Summary") -> None:
+    facts = summary.facts()
+    width = max(map(len, facts))
+    for subject, fact in facts.items():
+        report.note(report.plain(f"{subject:{width}}  {fact}"))
+    for note in summary.notes:
+        report.note(report.plain(f"Note: {note}."))

@@ -1,0 +1,72 @@
+"""The header of an ARFF file, in Weka's dialect or KEEL's, and the words that all its lines are made of."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from arbtree.data.tables.cells import quoted
+
+# A quoted word, a brace, a comment or a bare word. Commas and blanks only separate.
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}'"]|%.*|[^\s,{}%'"][^\s,{}%]*+""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_NUMBER_TYPE = re.compile(r"(numeric|real|integer)(\[.*)?", re.IGNORECASE)  # KEEL adds a range
+
+
+class ArffError(Exception):
+    """What is wrong with the line in hand."""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    values: tuple[str, ...] | None = None  # where it is nominal
+
+
+@dataclass(frozen=True)
+class Header:
+    attributes: tuple[Attribute, ...]
+    output: str | None  # KEEL's class
+
+
+def tokens(line: str) -> list[str]:
+    """Quoted words keep their quotes, so that none is taken for a brace."""
+    found = _TOKEN.findall(line)
+    if "'" in found or '"' in found:
+        raise ArffError("a quotation mark is never closed")
+    return found[:-1] if found and found[-1].startswith("%") else found
+
+
+def unquoted(token: str) -> str:
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def read_header(lines: Iterator[str]) -> Header:
+    """Takes lines up to and including `@data`."""
+    attributes, output = [], None
+    for line in lines:
+        keyword, *words = tokens(line) or ["@relation"]
+        match keyword.lower():
+            case "@attribute":
+                while words[1:2] == ["{"] and words[-1] != "}":  # a list of values may run over lines
+                    words += tokens(next(lines, "}"))
+                attributes.append(_attribute(words))
+            case "@output" | "@outputs" if words:
+                output = unquoted(words[-1])
+            case "@data" if attributes:
+                return Header(tuple(attributes), output)
+            case "@relation" | "@input" | "@inputs":
+                pass
+            case _:
+                raise ArffError(f"{quoted(keyword)} stands where @attribute should")
+    raise ArffError("the file ends before @data")
+
+
+def _attribute(words: list[str]) -> Attribute:
+    match words:
+        case [name, "{", *values, "}"] if "{" not in values:
+            return Attribute(unquoted(name), tuple(map(unquoted, values)))
+        case [name, kind, *_] if _NUMBER_TYPE.fullmatch(kind) or kind.lower() in ("string", "date"):
+            return Attribute(unquoted(name))
+    raise ArffError("an attribute needs a name, then numeric, string, date or {its, values}")

@@ -1,0 +1,97 @@
+"""A column's cells as text. They come as an Arrow array: of strings from a text file, else of any type."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NO_TEXT = pa.scalar(None, pa.string())
+
+
+@dataclass(frozen=True)
+class Words:
+    """Cells as their distinct texts, so that work on a text is done once."""
+
+    texts: pa.Array  # tidied, which can make two of them equal; null where missing
+    places: np.ndarray  # [row] in `texts`
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.places, minlength=len(self.texts))
+
+
+def words(cells: pa.Array, missing: Sequence[str]) -> Words:
+    encoded = pc.dictionary_encode(as_text(cells), null_encoding="encode")
+    return Words(tidy(encoded.dictionary, missing), encoded.indices.to_numpy())
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), pa.scalar(None, cells.type), cells)
+    return cells if cells.type == pa.string() else cells.cast(pa.string())
+
+
+def tidy(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """Texts without padding and with one form of each accent. Blanks, `?` and `missing` become null."""
+    texts = as_text(cells)
+    letters, _ = bytes_of(texts)
+    if letters.max(initial=0) > 127:
+        texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
+    if letters.min(initial=255) <= ord('"'):
+        texts = pc.ascii_trim(texts, " \t\r\n\0")
+        if pc.any(pc.starts_with(texts, '"')).as_py():  # after `, ` the parser takes quotes for text
+            texts = pc.replace_substring_regex(texts, r'^"\s*([^"]*?)\s*"$', r"\1")
+    marks = ["", "?", *missing]
+    if (pc.min(pc.binary_length(texts)).as_py() or 0) > max(len(mark.encode()) for mark in marks):
+        return texts
+    return pc.if_else(pc.is_in(texts, pa.array(marks)), NO_TEXT, texts)
+
+
+def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' UTF-8 end to end, and its [row + 1] offsets."""
+    _, offset_buffer, letters = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset :][: len(texts) + 1]
+    return np.frombuffer(letters or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def flags(booleans: pa.Array) -> np.ndarray:
+    """Null is false."""
+    return booleans.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def gist(text: str) -> str:
+    """What is left of a name without the things that people vary: case, spacing, a final stop, 1.0 for 1."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", folded)
+
+
+def by_gist(texts: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(gist(text), []).append(text)
+    return groups
+
+
+def natural_order(texts: Iterable[str]) -> tuple[str, ...]:
+    """Numbers by value, then texts with `a2` before `a10`."""
+
+    def key(text: str) -> tuple[object, ...]:
+        if re.fullmatch(r"[-+]?\d*\.?\d+", text):
+            return 0, float(text), text
+        return 1, re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
+
+    return tuple(sorted(texts, key=key))
+
+
+def quoted(text: object) -> str:
+    """For a message."""
+    return repr(text if len(text := str(text)) <= 40 else f"{text[:37]}...")
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    """For a message."""
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + rest

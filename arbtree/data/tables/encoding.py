@@ -1,0 +1,157 @@
+"""Chunks of cells to rows in a schema. Sharding and predicting share this, and so code a row alike."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arbtree.data.draws import derive
+from arbtree.data.rows import Rows
+from arbtree.data.schema import (
+    MAX_CATEGORIES,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    Schema,
+    SequenceColumn,
+)
+from arbtree.data.tables import dates
+from arbtree.data.tables.cells import Words, as_text, by_gist, bytes_of, flags, gist, quoted, tidy
+from arbtree.data.tables.roles import weights
+from arbtree.data.tables.table import Chunk, Table
+
+UNKNOWN = -1  # the place of a text that is missing, or not in a vocabulary
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    texts: Sequence[str]
+
+    def places(self, texts: pa.Array) -> np.ndarray:
+        """A text that is spelled a little differently still finds its place, if just one fits."""
+        places = (
+            pc.index_in(texts, self._array).fill_null(UNKNOWN).to_numpy(zero_copy_only=False, writable=True)
+        )
+        if len(self.texts) != MAX_CATEGORIES:  # else there is no end of texts that were left out
+            lost = np.flatnonzero(places == UNKNOWN)
+            for place, text in zip(lost, texts.take(lost).to_pylist() if len(lost) else (), strict=True):
+                places[place] = UNKNOWN if text is None else self._by_gist.get(gist(text), UNKNOWN)
+        return places
+
+    @cached_property
+    def _array(self) -> pa.Array:
+        return pa.array(self.texts, pa.string())
+
+    @cached_property
+    def _by_gist(self) -> dict[str, int]:
+        place_of = {text: place for place, text in enumerate(self.texts)}
+        return {key: place_of[group[0]] for key, group in by_gist(self.texts).items() if len(group) == 1}
+
+
+class Encoder:
+    """Where the schema's label is an empty name, rows get no labels."""
+
+    def __init__(self, schema: Schema, unseen: Counter[str], unknown_labels: Counter[str]) -> None:
+        self.schema = schema
+        self.unseen = unseen  # counts cells whose category the schema lacks, by column
+        self.unknown_labels = unknown_labels  # counts rows, by label
+        self._classes = Vocabulary(schema.classes)
+        self._vocabularies = {
+            column.name: Vocabulary(column.categories)
+            for column in schema.columns
+            if isinstance(column, CategoryColumn)
+        }
+        self._date_formats: dict[tuple[Table, str], str] = {}
+
+    def rows(self, chunk: Chunk) -> Rows:
+        """A label that the schema lacks becomes UNKNOWN."""
+        schema = self.schema
+        packed, numbers = schema.encode([self._values(chunk, column) for column in schema.columns])
+        labels = self._labels(chunk) if schema.label else np.zeros(len(chunk), np.int32)
+        groups = _groups(chunk.words(schema.group), chunk.ids) if schema.group else None
+        return Rows(schema.space, packed, numbers, labels, weights(chunk, schema.weight), chunk.ids, groups)
+
+    def names(self, chunk: Chunk) -> pa.Array | None:
+        if self.schema.id is None:
+            return None
+        return pc.ascii_trim_whitespace(as_text(chunk.cells[self.schema.id])).fill_null("")
+
+    def _labels(self, chunk: Chunk) -> np.ndarray:
+        words = chunk.words(self.schema.label)
+        places = self._classes.places(words.texts)
+        if len(lost := np.flatnonzero(places == UNKNOWN)):
+            for text, count in zip(words.texts.take(lost).to_pylist(), words.counts()[lost], strict=True):
+                self.unknown_labels[text] += int(count)
+        return places.take(words.places)
+
+    def _values(self, chunk: Chunk, column: Column) -> np.ndarray:
+        match column:
+            case DateColumn():
+                return self._days(chunk, column)
+            case NumberColumn():
+                return _numbers(chunk, column.name)
+            case SequenceColumn():
+                return _letters(chunk, column)
+        words = chunk.words(column.name)
+        places = self._vocabularies[column.name].places(words.texts)
+        if np.count_nonzero(lost := places == UNKNOWN) > words.texts.null_count:
+            self.unseen[column.name] += int(words.counts()[lost & flags(words.texts.is_valid())].sum())
+        return places.take(words.places)
+
+    def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
+        """A file's first dates settle its format: that of the training data, if it fits."""
+        texts = dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing)
+        key = chunk.table, column.name
+        if key not in self._date_formats and texts.null_count < len(texts):
+            given = chunk.table.notation.date_format
+            fitting = dates.readings(texts, [given or column.format]) or dates.readings(texts, dates.FORMATS)
+            first, *others = fitting or [given or column.format]
+            if others:
+                raise dates.unclear(chunk.table.source, column.name, fitting)
+            self._date_formats[key] = first
+        days, strays = dates.days(texts, format := self._date_formats.get(key, column.format))
+        if len(strays):
+            example = "2024-01-31" if format == dates.ISO else format
+            remedy = "Mend it, or add --date-format FORMAT or --missing TEXT."
+            raise chunk.fault(column.name, strays[0], f"is no date like {example}. {remedy}")
+        return days
+
+
+def _numbers(chunk: Chunk, name: str) -> np.ndarray:
+    numbers, strays = chunk.table.notation.numbers(chunk.cells[name])
+    if not len(strays):
+        return numbers
+    text = chunk.cells[name][strays[0]].as_py().strip()
+    if re.fullmatch(r"[-+]?[\d.,]+", text):
+        remedy = "Add --decimal . or --decimal , to say which mark starts a fraction."
+        raise chunk.fault(name, strays[0], f"is no number, or can be read in two ways. {remedy}")
+    remedy = (
+        f"Mend it, or add --missing {quoted(text)}. When training, --categorical {quoted(name)} keeps words."
+    )
+    raise chunk.fault(name, strays[0], f"is no number, in a column of numbers. {remedy}")
+
+
+def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
+    texts = tidy(chunk.cells[column.name], chunk.table.notation.missing)
+    letters, offsets = bytes_of(texts.fill_null("\0" * column.length) if texts.null_count else texts)
+    if len(faults := np.flatnonzero((lengths := np.diff(offsets)) != column.length)):
+        raise chunk.fault(
+            column.name,
+            faults[0],
+            f"has {lengths[faults[0]]:,} letters, where the sequences have {column.length:,}. "
+            "Cut them or pad them with N to one length.",
+        )
+    return letters.reshape(-1, column.length)
+
+
+def _groups(words: Words, ids: np.ndarray) -> np.ndarray:
+    """A hash of each name. A row without one is a group of its own."""
+    hashes = [-1 if text is None else derive(text) for text in words.texts.to_pylist()]
+    groups = np.array(hashes, np.int64)[words.places]
+    return np.where(groups < 0, ids, groups)

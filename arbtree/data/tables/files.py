@@ -1,0 +1,53 @@
+"""Opening a file as text or bytes, compressed or not, with its faults as messages."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from xopen import xopen
+
+from arbtree.data.tables.table import MAX_LINE_BYTES
+from arbtree.errors import UserError
+
+_DECOMPRESSOR = re.compile("zlib|isal|lzma|zstd")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    source: str  # what messages call it
+    encoding: str
+
+    @contextmanager
+    def opened(self, mode: Any) -> Iterator[IO[Any]]:
+        try:
+            with xopen(self.path, mode, threads=0, encoding=self.encoding) as stream:
+                yield stream
+        except UnicodeError as error:
+            raise self.not_text() from error
+        except Exception as error:  # each decompressor has errors of its own
+            if not isinstance(error, EOFError | OSError) and not _DECOMPRESSOR.search(type(error).__module__):
+                raise
+            raise UserError(f"{self.source} cannot be read: {error}. Copy it again.") from error
+
+    def lines(self) -> Iterator[str]:
+        with self.opened("rt") as stream:
+            while line := stream.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES:
+                    raise self.line_too_long()
+                yield line
+
+    def not_text(self) -> UserError:
+        return UserError(
+            f"{self.source} is not {self.encoding.removesuffix('-sig')} text. Save it as UTF-8 CSV, or name "
+            "its encoding: Windows programs write --encoding cp1252, or --encoding utf-16 for Unicode text."
+        )
+
+    def line_too_long(self) -> UserError:
+        return UserError(
+            f"{self.source} has a row of over {MAX_LINE_BYTES >> 20} MB, which is the limit. "
+            "Look for a quotation mark that is never closed."
+        )

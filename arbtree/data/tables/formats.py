@@ -1,0 +1,62 @@
+"""Which reader a file needs."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from arbtree import codec
+from arbtree.data.drafts import scratch_folder
+from arbtree.data.tables.arff import open_arff
+from arbtree.data.tables.delimited import open_delimited
+from arbtree.data.tables.files import File
+from arbtree.data.tables.libsvm import open_libsvm
+from arbtree.data.tables.reading import STANDARD_INPUT, Reading
+from arbtree.data.tables.table import Table
+from arbtree.errors import UserError
+
+_LIBSVM_ENDINGS = {".svm", ".libsvm"}
+_LIBSVM_LINE = re.compile(r"[-+\d.]+( +(qid|\d+):[-+\d.eE]+)+$")
+_NO_TABLES = {
+    b"PK\3\4": "a workbook or a zip archive. Save the table in it as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save the table in it as CSV",
+    b"\x89HDF": "an HDF5 file. If it is a shard, name its folder",
+    codec.MAGIC: "a model or a manifest, and no table. Check the order of the arguments",
+}
+
+
+@contextmanager
+def local_files(paths: Sequence[Path], encoding: str) -> Iterator[list[File]]:
+    """Tables are read more than once, so standard input and other pipes are copied to disk first."""
+    with ExitStack() as stack:
+        files = []
+        for path in paths:
+            source = "standard input" if path == STANDARD_INPUT else str(path)
+            if path == STANDARD_INPUT or not path.is_file():
+                pipe = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+                path = stack.enter_context(scratch_folder()) / path.name
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            files.append(File(path, source, encoding))
+        yield files
+
+
+def open_table(file: File, reading: Reading) -> Table:
+    with file.opened("rb") as stream:
+        start = stream.read(8)
+    for magic, kind in _NO_TABLES.items():
+        if start.startswith(magic):
+            raise UserError(f"{file.source} is {kind}.")
+    if start.startswith(b"PAR1\x15"):
+        from arbtree.data.tables.parquet import open_parquet  # slow to import
+
+        return open_parquet(file, reading)
+    endings = {ending.lower() for ending in file.path.suffixes[-2:]}
+    first = next((line for line in map(str.strip, file.lines()) if line[:1] not in "%"), "")
+    if ".arff" in endings or first.lower().startswith(("@relation", "@attribute")):
+        return open_arff(file, reading)
+    if endings & _LIBSVM_ENDINGS or _LIBSVM_LINE.match(first):
+        return open_libsvm(file, reading)
+    return open_delimited(file, reading)

@@ -1,0 +1,69 @@
+"""The classes of a table, and the signs that its label column is the wrong one."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from arbtree.data.space import MAX_CLASSES
+from arbtree.data.tables.cells import gist, listed, natural_order, quoted
+from arbtree.data.tables.numbers import NOT_AVAILABLE
+from arbtree.data.tables.survey import Survey
+from arbtree.data.tables.tallies import NumberTally, Tally, TextTally
+from arbtree.errors import UserError
+
+LABEL_NAMES = ("class", "label", "target", "outcome", "y")
+FEW_VALUES = 20  # so few prove nothing, whatever they look like
+
+
+def find_classes(survey: Survey) -> tuple[str, ...]:
+    """Where labels are numbers, `NA` is none of them, and `1.0` beside `1` is the same one."""
+    texts = survey.labels.counted()[0]
+    numbers, strays = survey.table.notation.numbers(texts)
+    if len(texts) > MAX_CLASSES:
+        raise _refusal(survey, f"has over {MAX_CLASSES:,} different values, which is the limit")
+    spellings = set(texts.to_pylist())
+    if not len(strays) and np.count_nonzero(~np.isnan(numbers)) > 1:
+        spellings -= {text for text in spellings if text != gist(text) and gist(text) in spellings}
+        spellings -= set(NOT_AVAILABLE)
+    classes = natural_order(spellings)
+    if broken := [text for text in classes if text.count("\n") > 1]:
+        raise UserError(
+            f"{survey.table.source}: the label {quoted(broken[0])} runs over several lines. "
+            "Close the quotation mark before it."
+        )
+    if len(classes) < 2:
+        raise _refusal(survey, f"has only the value {listed(classes)}, so there is nothing to learn")
+    if survey.roles.label not in survey.roles.categorical and (likeness := _likeness(survey, classes)):
+        vouch = f"If these are classes, add --categorical {quoted(survey.roles.label)}."
+        raise _refusal(survey, f"looks like {likeness}: {listed(classes, 3)}", vouch)
+    return classes
+
+
+def _likeness(survey: Survey, classes: tuple[str, ...]) -> str | None:
+    if all(re.fullmatch("[ACGTUN]{12,}", text, re.IGNORECASE) for text in classes[:3]):
+        return "a sequence"
+    if len(classes) <= FEW_VALUES:
+        return None
+    numbers, strays = survey.table.notation.numbers(pa.array(classes))
+    if not len(strays) and (numbers != np.round(numbers)).any():
+        return "a measurement"
+    if 2 * len(classes) > survey.rows:
+        return "an id" if len(strays) else "an id or a measurement"
+    is_sparse = not len(strays) and np.ptp(numbers) > 10 * len(classes)
+    return "a measurement" if is_sparse and np.median(survey.labels.counted()[1]) <= 2 else None
+
+
+def _refusal(survey: Survey, fault: str, remedy: str = "") -> UserError:
+    distinct = {name: _distinct(tally) for name, tally in survey.tallies.items()}
+    fitting = [name for name, count in distinct.items() if 2 <= count <= max(FEW_VALUES, survey.rows**0.5)]
+    likely = min(fitting, key=lambda name: (gist(name) not in LABEL_NAMES, distinct[name]), default=None)
+    advice = f"Did you mean --label {quoted(likely)}?" if likely else "Name the class column with --label."
+    subject = f"{survey.table.source}: the label column {quoted(survey.roles.label)}"
+    return UserError(f"{subject} {fault}. {advice} {remedy}".rstrip())
+
+
+def _distinct(tally: Tally) -> int:
+    if isinstance(tally, NumberTally):
+        return len(np.unique(tally.sample.numbers()))
+    return len(tally.counted()[0]) if isinstance(tally, TextTally) else 0

@@ -1,0 +1,84 @@
+"""Cells as numbers, in the notation of their file."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arbtree.data.tables.cells import NO_TEXT, flags, tidy
+
+# These are missing among numbers or dates, and values among words.
+NOT_AVAILABLE = tuple(r"NA N/A n/a na #N/A <NA> NaN nan NaT NULL null None \N . - --".split())  # noqa: SIM905
+
+
+_OTHER_MARK = {".": ",", ",": "."}
+_CURRENCY = "[$€£¥]"
+_SPECIAL = "(?i:inf|infinity|nan)"
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction to some, thousands to others
+
+
+def _pattern(decimal: str | None) -> str:
+    """A number as people write it. Without a decimal mark, only one that reads the same everywhere."""
+    mark = re.escape(decimal or ".")
+    between = f"[{_OTHER_MARK[decimal]} ']" if decimal else "[ ']"
+    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{between}\d{{3}})+)(?:{mark}\d*)?|{mark}\d+"
+    number = rf"(?:{digits})(?:[eE][-+]?\d+)?"
+    return rf"^[-+]?(?:{_SPECIAL}|{_CURRENCY} ?{number}|{number}(?: ?(?:%|{_CURRENCY}))?)$"
+
+
+@dataclass(frozen=True)
+class Notation:
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None  # None where the file has not shown its mark
+    date_format: str | None = None
+
+    def numbers(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """[row] numbers, NaN where there is none; and the places of the cells that hold something else."""
+        strays = np.empty(0, np.int64)
+        values = self._cast(cells)
+        if values is None:
+            texts = tidy(cells, self.missing + NOT_AVAILABLE)
+            if (values := self._cast(texts)) is None:
+                values = self._parse(texts)
+                strays = np.flatnonzero(flags(pc.and_(texts.is_valid(), values.is_null())))
+        numbers = values.to_numpy(zero_copy_only=False)
+        if self.missing:
+            numbers = np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
+        return numbers, strays
+
+    @cached_property
+    def _missing_numbers(self) -> np.ndarray:
+        return Notation(decimal=self.decimal).numbers(pa.array(self.missing))[0]
+
+    def _cast(self, cells: pa.Array) -> pa.Array | None:
+        """The fast way, for what a program wrote."""
+        if self.decimal == "," and cells.type == pa.string():
+            return None
+        try:
+            cells[:8].cast(pa.float64(), safe=False)  # Arrow goes on past a failure, and slowly
+            return cells.cast(pa.float64(), safe=False)
+        except pa.ArrowInvalid:
+            return None
+
+    def _parse(self, texts: pa.Array) -> pa.Array:
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+        texts = pc.if_else(pc.match_substring_regex(texts, _pattern(self.decimal)), texts, NO_TEXT)
+        percent = pc.ends_with(texts, "%")
+        texts = pc.replace_substring_regex(texts, f"[{_OTHER_MARK[self.decimal or '.']} '%]|{_CURRENCY}", "")
+        values = pc.replace_substring(texts, ",", ".").cast(pa.float64())
+        return pc.if_else(percent, pc.divide(values, 100), values)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark under which more of the cells are numbers; None at a tie."""
+    texts = pc.utf8_normalize(tidy(pa.array(cells, pa.string()), ()), "NFKC")
+    point, comma = (flags(pc.match_substring_regex(texts, _pattern(mark))).sum() for mark in ".,")
+    return None if point == comma else "." if point > comma else ","
+
+
+def reads_two_ways(text: str) -> bool:
+    return bool(_EITHER.fullmatch(text.strip()))

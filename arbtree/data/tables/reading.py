@@ -1,0 +1,35 @@
+"""What the user has said about reading and sharding a table. It imports nothing, for the sake of --help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+STANDARD_INPUT = Path("-")
+PARTITIONS = ("proportional", "random", "contiguous")
+MAX_SHARDS = 65_536
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Columns are given by name, or by position from 1."""
+
+    label: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    ignore: tuple[str, ...] = ()
+    sequence: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    no_header: bool = False
+    skip: int | None = None  # None skips what is plainly a title
+    encoding: str = "utf-8-sig"
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Sharding:
+    shards: int | None = None  # None leaves it to partition.default_shards
+    partition: str | None = None  # None is proportional
+    seed: int = 0

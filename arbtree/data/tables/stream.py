@@ -1,0 +1,117 @@
+"""A table or a shard folder, as batches of rows in a model's schema."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from arbtree import codec
+from arbtree.data.rows import Rows
+from arbtree.data.schema import ROW_WEIGHT, Schema
+from arbtree.data.store import ShardFolder
+from arbtree.data.tables.decoding import shard_chunk, shard_table
+from arbtree.data.tables.encoding import Encoder
+from arbtree.data.tables.files import File
+from arbtree.data.tables.formats import local_files, open_table
+from arbtree.data.tables.reading import Reading
+from arbtree.data.tables.roles import usable
+from arbtree.data.tables.table import Chunk, Table, chunks
+from arbtree.errors import UserError
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Rows  # a label that the model does not know is encoding.UNKNOWN
+    names: pa.Array | None  # the id column's cells, as strings
+
+
+class Stream:
+    """Batches come in the file's order, or one for each shard. The counts cover the batches taken so far."""
+
+    def __init__(self, table: Table, schema: Schema, reading: Reading, folder: ShardFolder | None) -> None:
+        self._table, self._schema, self._reading, self._folder = table, schema, reading, folder
+        self._attributes = table.require([column.name for column in schema.columns], "the model needs")
+        own = folder.schema if folder else schema  # a folder knows the parts that its columns play
+        self._label, self._weight = table.label or own.label, own.weight
+        self.id = self._column(reading.id, "--id", [own.id])  # None where the data has none
+        self.is_sharded = folder is not None
+        self.notes = table.notes
+        self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
+        self.unknown_labels: Counter[str] = Counter()  # rows, by label
+        self.left_out: Counter[str] = Counter()  # rows, by reason
+
+    def unlabelled(self, first: int = 0, step: int = 1) -> Iterator[Batch]:
+        """Every row of the batches `first`, `first + step` and so on. The others are not encoded."""
+        return self._batches("", None, first, step)
+
+    def labelled(self, first: int = 0, step: int = 1) -> Iterator[Batch]:
+        """As `unlabelled`, with labels and weights, and without the rows that lack either."""
+        label = self._column(self._reading.label, "--label", [self._label])
+        if label is None:
+            raise UserError(
+                f"{self._table.source} lacks the label column {self._label!r}. Name its own with --label."
+            )
+        weight = self._column(self._reading.weight, "--weight", [self._weight, ROW_WEIGHT])
+        return self._batches(label, weight, first, step)
+
+    def _column(self, given: str | None, option: str, usual: Sequence[str | None]) -> str | None:
+        if given is not None:
+            return self._table.column(given, option)
+        found = self._table.find([name for name in usual if name])
+        return next((found[name] for name in usual if name in found), None)
+
+    def _batches(self, label: str, weight: str | None, first: int, step: int) -> Iterator[Batch]:
+        if self._folder and _coding(self._folder.schema) == _coding(self._schema):
+            for shard in range(first, len(self._folder.sizes), step):
+                names = self._folder.names(shard)
+                yield Batch(self._folder.read(shard), names and names.to_arrow().cast(pa.string()))
+            return
+        schema = replace(self._schema, label=label, id=self.id, weight=weight, group=None)
+        encoder = Encoder(schema, self.unseen, self.unknown_labels)
+        columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
+        for chunk in self._chunks(columns, first, step):
+            rows = usable(chunk, label, weight, self.left_out) if label else chunk
+            yield Batch(encoder.rows(rows), encoder.names(rows))
+
+    def _chunks(self, columns: dict[str, str], first: int, step: int) -> Iterator[Chunk]:
+        if not self._folder:
+            return islice(chunks([self._table.select(columns)]), first, None, step)
+        shards = range(first, len(self._folder.sizes), step)
+        return (shard_chunk(self._folder, shard, self._table, columns) for shard in shards)
+
+
+@contextmanager
+def open_stream(data: Path, schema: Schema, reading: Reading) -> Iterator[Stream]:
+    if data.is_dir():
+        folder = ShardFolder(data)
+        yield Stream(shard_table(folder), schema, reading, folder)
+        return
+    with local_files([data], reading.encoding) as (file,):
+        reading = replace(reading, missing=schema.missing + reading.missing)
+        yield Stream(_open_like(file, schema, reading), schema, reading, None)
+
+
+def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
+    """Without a header, a file has the training data's columns in their order, or those less the label."""
+    table = open_table(file, reading if schema.header else replace(reading, skip=reading.skip or 0))
+    if not schema.header and len(table.find(schema.layout)) < len(schema.columns):
+        table = open_table(file, replace(reading, no_header=True))
+    if table.header:
+        return table
+    attributes = [column.name for column in schema.columns]
+    layout = schema.layout or (*filter(None, [schema.id]), *attributes, schema.label)
+    for names in (layout, [name for name in layout if name != schema.label], attributes):
+        if len(names) == len(table.names):
+            return replace(table, names=tuple(names))
+    raise UserError(
+        f"{file.source} has {len(table.names):,} columns and no header, and the training data had "
+        f"{len(layout):,}. Give it the same columns in the same order, with or without the label."
+    )
+
+
+def _coding(schema: Schema) -> bytes:
+    return codec.encode((schema.columns, schema.classes))

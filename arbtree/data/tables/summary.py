@@ -1,0 +1,64 @@
+"""What sharding made of a table, and what it assumed on the way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, SequenceColumn
+from arbtree.data.store import Manifest
+from arbtree.data.tables.cells import listed, quoted
+
+_KINDS = {
+    NumberColumn: "numbers",
+    DateColumn: "dates",
+    CategoryColumn: "categories",
+    SequenceColumn: "sequences",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    manifest: Manifest
+    class_counts: dict[str, int]
+    missing: dict[str, int]  # cells, by column
+    rows_left_out: dict[str, int]  # by reason
+    columns_left_out: dict[str, list[str]]  # by reason
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        schema = self.manifest.schema
+        return {
+            "rows": sum(self.class_counts.values()),
+            "shards": len(self.manifest.entries),
+            "partition": self.manifest.partition,
+            **{part: getattr(schema, part) for part in ("label", "id", "weight", "group")},
+            "classes": self.class_counts,
+            **{
+                noun: [column.name for column in schema.columns if type(column) is kind]
+                for kind, noun in _KINDS.items()
+            },
+            "missing": self.missing,
+            "rows_left_out": self.rows_left_out,
+            "columns_left_out": self.columns_left_out,
+            "notes": self.notes,
+        }
+
+    def facts(self) -> dict[str, str]:
+        """The same for people, without what does not apply."""
+        whole = self.as_json()
+        left_out = [f"{count:,} rows with {reason}" for reason, count in self.rows_left_out.items()]
+        left_out += [f"{listed(names)} ({reason})" for reason, names in self.columns_left_out.items()]
+        facts = {
+            "rows": f"{whole['rows']:,} in {whole['shards']:,} shards, {whole['partition']}",
+            "label": f"{quoted(whole['label'])}: {_counted(self.class_counts)}",
+            **{part: quoted(whole[part]) for part in ("id", "weight", "group") if whole[part]},
+            **{noun: listed(whole[noun]) for noun in _KINDS.values()},
+            "missing": _counted(self.missing),
+            "left out": "; ".join(left_out),
+        }
+        return {subject: fact for subject, fact in facts.items() if fact}
+
+
+def _counted(counts: Mapping[str, int], most: int = 6) -> str:
+    parts = [f"{quoted(name)} ({count:,})" for name, count in counts.items()]
+    return ", ".join(parts[:most]) + f" and {len(parts) - most:,} more" * (len(parts) > most)

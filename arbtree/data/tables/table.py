@@ -1,0 +1,143 @@
+"""A file of any format, seen as named columns that come in chunks of rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from arbtree.data.draws import derive, draws
+from arbtree.data.tables.cells import Words, by_gist, gist, listed, quoted, words
+from arbtree.data.tables.numbers import Notation
+from arbtree.errors import UserError
+
+MAX_COLUMNS = 100_000
+MAX_LINE_BYTES = 4 * 2**20
+
+Block = tuple[Sequence[pa.Array], np.ndarray]  # each column's cells, and each row's number in the file
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: str  # what messages call it
+    names: tuple[str, ...]
+    blocks: Callable[[], Iterator[Block]]  # from the start, at each call
+    notation: Notation
+    unit: str = "row"  # what the numbers in a block count
+    header: bool = True  # whether the names come from the file
+    header_guessed: bool = False  # whether they may as well be a row of data
+    label: str | None = None  # the class column, where the file says so
+    categorical: frozenset[str] = frozenset()  # the columns that the file declares as such
+    sparse: bool = False  # whether a column that it lacks is all zeros
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_width(self.source, len(self.names))
+        if len(set(self.names)) < len(self.names):
+            name = Counter(self.names).most_common(1)[0][0]
+            raise UserError(f"{self.source} has two columns called {quoted(name)}. Rename one of them.")
+
+    def find(self, wanted: Sequence[str]) -> dict[str, str]:
+        """This table's name for each wanted column that it has. Case and spacing may differ."""
+        own = set(self.names)
+        found = {name: name for name in wanted if name in own}
+        spare = by_gist(name for name in self.names if name not in found)
+        for key, names in by_gist(name for name in wanted if name not in found).items():
+            if len(names) == len(spare.get(key, ())) == 1:
+                found[names[0]] = spare[key][0]
+        return found
+
+    def column(self, given: str, option: str) -> str:
+        """The column that the user means by a name or a position."""
+        if given in self.names:
+            return given
+        if given.isdecimal() and 1 <= int(given) <= len(self.names):
+            return self.names[int(given) - 1]
+        if len(alike := by_gist(self.names).get(gist(given), [])) == 1:
+            return alike[0]
+        raise UserError(
+            f"{self.source} has no column {quoted(given)} for {option}. "
+            f"Its {len(self.names):,} columns are {listed(self.names, 12)}."
+        )
+
+    def select(self, columns: Mapping[str, str]) -> "Table":
+        """The table of the columns that are the values of `columns`, with its keys as their names."""
+        place_of = {name: place for place, name in enumerate(self.names)}
+        places = [place_of.get(name) for name in columns.values()]
+
+        def blocks() -> Iterator[Block]:
+            for cells, lines in self.blocks():
+                zeros = pa.array(np.zeros(len(lines))) if self.sparse else None
+                yield [zeros if place is None else cells[place] for place in places], lines
+
+        return replace(self, names=tuple(columns), blocks=blocks)
+
+    def require(self, wanted: Sequence[str], needer: str) -> dict[str, str]:
+        """As `find`, for columns that must all be there."""
+        found = self.find(wanted)
+        if (lacking := [name for name in wanted if name not in found]) and not self.sparse:
+            remedy = "Add or rename it" if found else "If it has no header, add --no-header; else rename them"
+            raise UserError(
+                f"{self.source} lacks the column {listed(lacking)}, which {needer}. "
+                f"It has {listed(self.names)}. {remedy}."
+            )
+        return {name: found.get(name, name) for name in wanted}
+
+
+def check_width(source: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Select fewer.")
+
+
+def block_rows(columns: int) -> int:
+    """Enough to outweigh the calls that each column of a block costs, in a bounded number of cells."""
+    return max(2**19 // (columns + 7), min(4096, 2**23 // (columns + 1)))
+
+
+def unnamed(position: int) -> str:
+    """The name of a column that has none, from 0."""
+    return f"column{position + 1}"
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    table: Table
+    cells: Mapping[str, pa.Array]
+    lines: np.ndarray  # [row] its number in the file
+    ids: np.ndarray  # [row] its place among the rows of all the files, from 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """[row] keys for sampling. They take no seed, so a table has one schema."""
+        return draws(derive("bin edges"), self.ids).astype(np.float32)
+
+    def where(self, keep: np.ndarray) -> "Chunk":
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        cells = {name: column.filter(mask) for name, column in self.cells.items()}
+        return Chunk(self.table, cells, self.lines[keep], self.ids[keep])
+
+    def words(self, name: str) -> Words:
+        return words(self.cells[name], self.table.notation.missing)
+
+    def fault(self, name: str, row: int, complaint: str) -> UserError:
+        """An error about one cell, whose text the complaint follows."""
+        place = f"{self.table.source}, {self.table.unit} {self.lines[row]}, column {quoted(name)}"
+        cell = self.cells[name][row].as_py()
+        return UserError(f"{place}: {'an empty cell' if cell is None else quoted(cell)} {complaint}")
+
+
+def chunks(tables: Sequence[Table]) -> Iterator[Chunk]:
+    """The rows of several tables, as one."""
+    count = 0
+    for table in tables:
+        for cells, lines in table.blocks():
+            if len(lines):
+                ids = np.arange(count, count := count + len(lines))
+                yield Chunk(table, dict(zip(table.names, cells, strict=True)), lines, ids)

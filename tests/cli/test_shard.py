@@ -1,0 +1,76 @@
+import sys
+from pathlib import Path
+
+import h5py
+
+from arbtree.data.store import ShardFolder
+
+TABLE = "x,y\n" + "1,a\n5,b\n" * 100
+
+OPEN_SHARDS = """
+from pathlib import Path
+from arbtree.cli.tables import open_shards
+from arbtree.cluster.ending import Outcome
+from arbtree.cluster.launch import launch
+from arbtree.data.tables.reading import Reading, Sharding
+
+def job(team):
+    from dataclasses import replace
+    team = replace(team, on_host=frozenset(rank for rank in team.ranks if rank // 2 == team.rank // 2))
+    with open_shards(Path("table.csv"), Reading(), Sharding(3), team) as shards:
+        seen = team.gather((str(shards.path), len(shards.read(team.rank))))
+    for path, rows in seen:
+        print(path, rows)
+    return Outcome()
+
+launch(job)
+"""
+
+
+def test_shards_are_hdf5_files_and_the_summary_says_what_was_assumed(arbtree):
+    Path("table.csv").write_text(TABLE + "3,\n")
+    result = arbtree("shard", "table.csv")
+    assert result.output == "" and "'a' (100), 'b' (100)" in result.stderr
+    assert "1 rows with no label" in result.stderr
+    assert ShardFolder(Path("shards")).sizes == [50] * 4
+    with h5py.File("shards/shard-00000.h5") as shard:
+        assert sorted(set(shard["numbers"][:, 0])) == [1, 5]
+
+
+def test_more_shards_than_rows_leaves_some_empty(arbtree):
+    Path("table.csv").write_text("k,x,y\np,1,a\nq,5,b\n")
+    assert arbtree("shard", "table.csv", "--shards", 4, "--id", "k", "--json").json["shards"] == 4
+    folder = ShardFolder(Path("shards"))
+    assert [len(folder.read(shard)) for shard in range(4)] == [1, 1, 0, 0]
+    assert [folder.names(shard).to_arrow().to_pylist() for shard in range(4)] == [["p"], ["q"], [], []]
+
+
+def test_a_failure_leaves_the_earlier_shards(arbtree):
+    Path("table.csv").write_text(TABLE)
+    arbtree("shard", "table.csv")
+    Path("table.csv").write_text(TABLE + "oops,a\n")
+    assert "table.csv, row 202, column 'x': 'oops'" in arbtree("shard", "table.csv").error
+    assert sum(ShardFolder(Path("shards")).sizes) == 200
+    assert sorted(path.name for path in Path().iterdir()) == ["shards", "table.csv"]
+
+
+def test_standard_input_gives_the_shards_of_the_file(arbtree, monkeypatch):
+    Path("table.csv").write_text(TABLE)
+    arbtree("shard", "table.csv")
+    with Path("table.csv").open() as table:
+        monkeypatch.setattr(sys, "stdin", table)
+        arbtree("shard", "-", "-o", "piped")
+    assert Path("piped/manifest.arb").read_bytes() == Path("shards/manifest.arb").read_bytes()
+
+
+def test_standard_input_is_refused_under_a_launcher(mpirun):
+    assert "standard input" in mpirun(2, "shard", "-").error
+
+
+def test_each_node_shards_a_table_into_a_folder_of_its_own_and_removes_it(mpirun, tmp_path):
+    (tmp_path / "table.csv").write_text(TABLE)
+    folders, rows = zip(
+        *map(str.split, mpirun(3, program=("-c", OPEN_SHARDS)).output.splitlines()), strict=True
+    )
+    assert folders[0] == folders[1] != folders[2] and sum(map(int, rows)) == 200
+    assert not any(Path(folder).exists() for folder in folders)
