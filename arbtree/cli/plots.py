@@ -87,7 +87,7 @@ def draw_tree(figure: Figure, outline: Outline, title: str) -> None:
         x, levels = np.array([(dot.x, dot.level) for dot in dots if dot.node.kept == kept]).T
         sizes = np.clip(400 / crowds[levels.astype(int)], 1.5, 9) ** 2
         (key,) = axes.plot([], [], "o", label=plain(kept))
-        axes.scatter(x, levels, sizes, key.get_color(), linewidths=0)
+        axes.scatter(x, levels, sizes, color=key.get_color(), linewidths=0)
     for dot in dots:
         if crowds[dot.level] <= _MOST_LABELS:
             offset = (0, 7 if dot.level else -14)

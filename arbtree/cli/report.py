@@ -16,6 +16,7 @@ from typing import Any
 Advance = Callable[[float], None]  # takes the amount done since the last call
 
 LOG_SECONDS = 10  # between lines of progress in a batch log
+_LISTED = 12  # names in a line
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _log = logging.getLogger("arbtree")
 
@@ -27,6 +28,10 @@ def plain(text: str) -> str:
 
 def plain_lines(text: str) -> str:
     return "\n".join(map(plain, text.split("\n")))
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if names[_LISTED:] else "")
 
 
 def note(text: str) -> None:

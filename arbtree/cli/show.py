@@ -1,7 +1,6 @@
 """`arbtree show`: describe a model or a shard folder."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,6 @@ from arbtree.cluster.team import Team
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
 from arbtree.tree.trained import TrainedTree, load_tree
-
-_LISTED = 12  # names in a line of the summary
 
 
 @click.command(epilog=options.example("arbtree show model.arb --plot tree.png", "arbtree show shards --json"))
@@ -89,11 +86,9 @@ def _print_shards(facts: dict[str, Any]) -> None:
 
 def _readable(facts: dict[str, Any]) -> dict[str, Any]:
     readable = {key.replace("_", " "): value for key, value in facts.items() if key != "columns"}
-    readable["classes"] = _listed(facts["classes"])
+    readable["classes"] = report.listed(facts["classes"])
     for kind in dict.fromkeys(facts["columns"].values()):
-        readable[f"{kind} columns"] = _listed([name for name, its in facts["columns"].items() if its == kind])
+        readable[f"{kind} columns"] = report.listed(
+            [name for name, its in facts["columns"].items() if its == kind]
+        )
     return readable
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if names[_LISTED:] else "")

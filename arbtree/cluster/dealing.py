@@ -15,19 +15,14 @@ _SMALL_TEAM = 4  # the leader of a larger one is busy enough with dealing
 _MOST_THREADS = 8  # one reader feeds no more, and each holds an item
 
 
-def deal(team: Team, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map(work, items)` on the leader, which alone reads `items`. Other ranks work and yield nothing.
-
-    A rank or thread holds one item at a time, so memory stays flat.
-    """
-    if team.leads:
-        yield from _lead(team, work, items)
-        return
+def serve(team: Team, work: Callable[[T], R]) -> None:
+    """What the other ranks do while the leader deals."""
     while (item := team.receive(team.ranks[0])) is not None:
         team.send(work(item), team.ranks[0])
 
 
-def _lead(team: Team, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def deal(team: Team, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map(work, items)`, for the leader. A rank or thread holds one item at a time, so memory stays flat."""
     threads = min(team.cores, _MOST_THREADS)
     hands = [*team.ranks[1:], *[team.rank] * (threads if team.size <= _SMALL_TEAM else 0)]
     awaited: deque[Callable[[], R]] = deque()

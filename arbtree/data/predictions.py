@@ -6,15 +6,15 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar
+from typing import IO, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
+from arbtree.codec import stored
 from arbtree.data.outputs import Kind
-from arbtree.data.store import Names
 
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER_OR_SIGN = r"^[+-]((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?$"
@@ -22,43 +22,42 @@ _LONGEST_HEADER = 1 << 20  # characters
 _TEXT = pa.large_string()
 
 
+@stored("layout")
 @dataclass(frozen=True)
 class Layout:
     """The columns of the predictions."""
 
-    classes: Sequence[str]
+    classes: tuple[str, ...]
     id: str | None  # the name of the id column, where the input has one
     numbered: bool  # whether each row gives its place in its source
 
-    def table(self, probabilities: np.ndarray, places: np.ndarray, names: Names | None) -> pa.Table:
+    def table(self, probabilities: np.ndarray, places: np.ndarray, names: pa.Array | None) -> pa.Table:
         columns = {"row": pa.array(places + 1)} if self.numbered else {}
-        columns["prediction"] = pa.DictionaryArray.from_arrays(
-            probabilities.argmax(axis=1).astype(np.int32), pa.array(self.classes, _TEXT)
-        )
-        columns |= {
-            f"p_{label}": pa.array(shares)
-            for label, shares in zip(self.classes, probabilities.T, strict=True)
-        }
-        if self.id is None or names is None:
-            return pa.table(columns)
-        ids = pa.LargeStringArray.from_buffers(len(places), *map(pa.py_buffer, (names.offsets, names.text)))
-        return pa.table({f"id_{self.id}" if self.id in columns else self.id: ids, **columns})
+        best = probabilities.argmax(axis=1).astype(np.int32)
+        columns["prediction"] = pa.DictionaryArray.from_arrays(best, pa.array(self.classes, _TEXT))
+        for label, shares in zip(self.classes, probabilities.T, strict=True):
+            columns[f"p_{label}"] = pa.array(shares, pa.float64())
+        if self.id is not None:
+            columns = {f"id_{self.id}" if self.id in columns else self.id: names, **columns}
+        return pa.table(columns)
 
-
-Piece = tuple[np.ndarray, np.ndarray]  # the bytes of a batch's header and of its rows
+    @property
+    def schema(self) -> pa.Schema:
+        return self.table(np.empty((0, len(self.classes))), np.empty(0, np.int64), pa.array([], _TEXT)).schema
 
 
 @dataclass(frozen=True)
 class Tsv:
     separator: ClassVar[str] = "\t"
 
-    def encode(self, table: pa.Table) -> Piece:
-        header = [pa.array([name], _TEXT) for name in table.column_names]
-        return self._lines(header), self._lines([column.combine_chunks() for column in table.columns])
+    def encode(self, table: pa.Table) -> np.ndarray:
+        return self._lines([column.combine_chunks() for column in table.columns])
 
-    def write(self, pieces: Iterable[Piece], file: BinaryIO) -> None:
-        for number, (header, rows) in enumerate(pieces):
-            file.writelines([rows.data] if number else [header.data, rows.data])
+    def write(self, schema: pa.Schema, pieces: Iterable[np.ndarray], file: IO[bytes]) -> None:
+        header = self._lines([pa.array([name], _TEXT) for name in schema.names])
+        first = list(itertools.islice(pieces := iter(pieces), 1))  # a bad input then prints no header
+        for piece in itertools.chain([header], first, pieces):
+            file.write(piece.data)
 
     def column_names(self, path: Path) -> list[str]:
         with xopen(path, encoding="utf-8", newline="", threads=0) as file:
@@ -98,21 +97,17 @@ class Csv(Tsv):
 
 @dataclass(frozen=True)
 class Parquet:
-    def encode(self, table: pa.Table) -> Piece:
+    def encode(self, table: pa.Table) -> np.ndarray:
         with pa.ipc.new_stream(stream := pa.BufferOutputStream(), table.schema) as writer:
             writer.write(table)
-        return np.empty(0, np.uint8), np.frombuffer(stream.getvalue(), np.uint8)
+        return np.frombuffer(stream.getvalue(), np.uint8)
 
-    def write(self, pieces: Iterable[Piece], file: BinaryIO) -> None:
+    def write(self, schema: pa.Schema, pieces: Iterable[np.ndarray], file: IO[bytes]) -> None:
         from pyarrow import parquet
 
-        tables = (pa.ipc.open_stream(pa.py_buffer(rows)).read_all() for _, rows in pieces)
-        first = next(tables)
-        with parquet.ParquetWriter(
-            file, first.schema, use_dictionary=["prediction"], store_schema=False
-        ) as writer:
-            for table in itertools.chain([first], tables):
-                writer.write(table)
+        with parquet.ParquetWriter(file, schema, use_dictionary=["prediction"], store_schema=False) as writer:
+            for piece in pieces:
+                writer.write(pa.ipc.open_stream(pa.py_buffer(piece)).read_all())
 
     def column_names(self, path: Path) -> list[str]:
         from pyarrow import parquet

@@ -3,23 +3,21 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
 from arbtree.data.predictions import PREDICTIONS, Layout, format_of
-from arbtree.data.store import Names
 
 
 def written(name, ids, classes=("no", "yes"), id_column="name"):
     """The same batch twice, in which every row gives the second class three quarters."""
-    cells = [text.encode() for text in ids]
-    names = Names(np.frombuffer(b"".join(cells), np.uint8), np.cumsum([0, *map(len, cells)]))
+    layout, form = Layout(classes, id_column, numbered=False), format_of(Path(name))
     probabilities = np.tile([0.25, 0.75], (len(ids), 1))
-    table = Layout(classes, id_column, numbered=False).table(probabilities, np.arange(len(ids)), names)
-    form = format_of(Path(name))
-    form.write([form.encode(table)] * 2, file := io.BytesIO())
+    table = layout.table(probabilities, np.arange(len(ids)), pa.array(ids, pa.large_string()))
+    form.write(layout.schema, [form.encode(table)] * 2, file := io.BytesIO())
     return file.getvalue()
 
 

@@ -1,0 +1,119 @@
+"""`arbtree evaluate`: score a model on labelled rows."""
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import compress
+from pathlib import Path
+
+import click
+import numpy as np
+
+from arbtree.cli import options, report
+from arbtree.cli.tables import model_reading_options, open_rows
+from arbtree.cluster.dealing import deal, serve
+from arbtree.cluster.team import Team
+from arbtree.data.rows import Rows
+from arbtree.data.tables.reading import Reading
+from arbtree.errors import UserError
+from arbtree.metrics import ClassScores, Curve, Scores, rare_classes
+from arbtree.tree.trained import TrainedTree, load_tree
+
+_UNKNOWN = "(unknown to the model)"
+_MOST_CURVES = 20
+_MOST_CONFUSED = 30  # classes in a printed confusion matrix
+_Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels, probabilities and weights
+
+
+@click.command(epilog=options.example("arbtree evaluate model.arb test.csv --plot curves.png"))
+@options.model
+@click.argument("data", type=options.PATH)
+@options.plot("precision-recall curves")
+@options.force
+@options.as_json
+@model_reading_options
+@click.pass_obj
+def evaluate(
+    team: Team, model: Path, data: Path, plot: Path | None, force: bool, as_json: bool, reading: Reading
+) -> None:
+    """Score a model on a labelled table or a shard folder."""
+    tree = load_tree(model)
+    if not team.leads:
+        serve(team, partial(_score, tree))
+        return
+    if plot:
+        from arbtree.cli.plots import draw_curves, new_plot
+
+    with new_plot(plot, [model, data], force) if plot else nullcontext() as figure:
+        scored = _score_all(tree, data, reading, team)
+        classes = [*tree.schema.classes, _UNKNOWN][: scored[1].shape[1]]
+        if figure:
+            draw_curves(figure, _curves(classes, *scored), f"{model.name} on {data.name}")
+    (_print_json if as_json else _print_text)(classes, Scores.of(*scored))
+
+
+def _score(tree: TrainedTree, rows: Rows) -> _Scored:
+    return rows.labels, tree.model.probabilities(rows), rows.weights
+
+
+def _score_all(tree: TrainedTree, data: Path, reading: Reading, team: Team) -> _Scored:
+    """Labels that the model lacks become one more class, to which it gives no chance."""
+    from arbtree.cli.scoring import note_surprises, pieces, tally
+
+    parts = []
+    with open_rows(data, tree.schema, reading, team) as stream, report.progress("scoring") as advance:
+        batches = (piece.rows for piece in pieces(stream.labelled(), tree))
+        for part in deal(team, partial(_score, tree), batches):
+            parts.append(part)
+            advance(len(part[0]))
+    if not parts:
+        raise UserError(f"{data} has no labelled rows. `arbtree predict` classifies rows without labels.")
+    labels, probabilities, weights = map(np.concatenate, zip(*parts, strict=True))
+    if (unknown := labels < 0).all():
+        raise UserError(
+            f"{data} has only labels that the model lacks: {tally(stream.unknown_labels)}. Spell them as "
+            f"in training ({report.listed(tree.schema.classes)}), or name their column with --label."
+        )
+    note_surprises(stream)
+    if unknown.any():
+        report.note(f"Note: labels that the model lacks count as errors: {tally(stream.unknown_labels)}.")
+        labels[unknown], probabilities = probabilities.shape[1], np.pad(probabilities, [(0, 0), (0, 1)])
+    return labels, probabilities, weights
+
+
+def _curves(
+    classes: Sequence[str], labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> dict[str, Curve]:
+    sizes = np.bincount(labels, weights)
+    smallest = sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__)[:_MOST_CURVES]
+    return {classes[at]: Curve.of(labels == at, probabilities[:, at], weights) for at in sorted(smallest)}
+
+
+def _print_json(classes: Sequence[str], scores: Scores) -> None:
+    per_class = dict(zip(classes, map(dataclasses.asdict, scores.per_class), strict=True))
+    report.as_json({**vars(scores), "classes": classes, "confusion": _counts(scores), "per_class": per_class})
+
+
+def _print_text(classes: Sequence[str], scores: Scores) -> None:
+    per_class = dict(zip(classes, scores.per_class, strict=True))
+    is_rare = rare_classes(scores.confusion.sum(axis=1))
+    if rare := [name for name in compress(classes, is_rare) if name != _UNKNOWN]:
+        ranking = [[name, per_class[name].average_precision, per_class[name].top_k_accuracy] for name in rare]
+        report.table(["class under 1%", "average precision", "top-k accuracy"], ranking)
+        report.lines([""])
+    overall = ("rows", "accuracy", "balanced_accuracy", "log_loss")
+    report.summary({name.replace("_", " "): getattr(scores, name) for name in overall})
+    report.lines([""])
+    header = ["class", *(field.name for field in dataclasses.fields(ClassScores))]
+    report.table(header, [[name, *dataclasses.astuple(figures)] for name, figures in per_class.items()])
+    if len(classes) <= _MOST_CONFUSED:
+        report.lines([""])
+        rows = [[name, *counts] for name, counts in zip(classes, _counts(scores), strict=True)]
+        report.table(["true \\ predicted", *classes], rows)
+
+
+def _counts(scores: Scores) -> np.ndarray:
+    """The confusion matrix, in whole numbers unless the weights make fractions."""
+    whole = (scores.confusion % 1 == 0).all() and scores.confusion.max() < 2**53
+    return scores.confusion.astype(np.int64) if whole else scores.confusion

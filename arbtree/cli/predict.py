@@ -1,0 +1,103 @@
+"""`arbtree predict`: classify rows."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from arbtree.cli import options, report
+from arbtree.cli.tables import model_reading_options, open_rows
+from arbtree.cluster.dealing import deal, serve
+from arbtree.cluster.team import Team
+from arbtree.data.outputs import new_file
+from arbtree.data.rows import Rows
+from arbtree.data.store import Names
+from arbtree.data.tables.reading import Reading
+from arbtree.tree.trained import TrainedTree, load_tree
+
+if TYPE_CHECKING:
+    from arbtree.data.tables.stream import Batch
+
+_STANDARD_OUTPUT = Path("-")
+_Piece = tuple[Rows, tuple[np.ndarray, ...]]  # rows, and the fields of their Names if they have any
+
+
+@click.command(
+    epilog=options.example(
+        "arbtree predict model.arb new.csv > predictions.csv",
+        "mpirun -n 8 arbtree predict model.arb shards -o predictions.parquet",
+    )
+)
+@options.model
+@click.argument("data", type=options.PATH)
+@options.output("-", "A .csv, .tsv or .parquet file; - is CSV on standard output.")
+@options.force
+@model_reading_options
+@click.pass_obj
+def predict(team: Team, model: Path, data: Path, output: Path, force: bool, reading: Reading) -> None:
+    """Classify the rows of a table or a shard folder.
+
+    Writes the id column if there is one, the prediction, and p_LABEL for each class.
+    """
+    from arbtree.data.predictions import Layout, format_of
+
+    tree, form = load_tree(model), format_of(output)
+
+    def classify(piece: _Piece) -> np.ndarray:
+        rows, names = piece
+        ids = Names(*names).to_arrow() if names else None
+        return form.encode(layout.table(tree.model.probabilities(rows), rows.ids, ids))
+
+    if not team.leads:
+        layout: Layout = team.broadcast(None)
+        serve(team, classify)
+        return
+
+    from arbtree.cli.scoring import note_surprises
+
+    with (
+        _destination(output, [model, data], force) as file,
+        open_rows(data, tree.schema, reading, team) as stream,
+    ):
+        layout = team.broadcast(Layout(tree.schema.classes, stream.id, stream.is_sharded))
+        with report.progress("predicting") as advance:
+            form.write(layout.schema, deal(team, classify, _pieces(stream.unlabelled(), tree, advance)), file)
+    note_surprises(stream)
+
+
+def _pieces(batches: Iterable["Batch"], tree: TrainedTree, advance: report.Advance) -> Iterator[_Piece]:
+    from arbtree.cli.scoring import pieces
+    from arbtree.data.tables.cells import bytes_of
+
+    for piece in pieces(batches, tree):
+        if piece.names is None:
+            yield piece.rows, ()
+        else:
+            text, offsets = bytes_of(piece.names)
+            yield piece.rows, (text, offsets.astype(np.int64))
+        advance(len(piece.rows))
+
+
+@contextmanager
+def _destination(path: Path, inputs: Iterable[Path], force: bool) -> Iterator[IO[bytes]]:
+    from xopen import xopen
+
+    from arbtree.data.predictions import PREDICTIONS
+
+    if path == _STANDARD_OUTPUT:
+        yield _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
+        return
+    with new_file(path, PREDICTIONS, inputs, force) as draft, xopen(draft, "wb", threads=0) as file:
+        yield file
+
+
+class _Terminal(io.BytesIO):
+    """Takes whole lines, and keeps the cells from steering the terminal."""
+
+    def write(self, lines: Any) -> int:
+        return sys.stdout.write(report.plain_lines(str(lines, "utf-8")))

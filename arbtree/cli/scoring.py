@@ -1,0 +1,34 @@
+"""What `predict` and `evaluate` share: a model's data, in pieces of a size to deal out."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from arbtree.cli import report
+from arbtree.data.tables.stream import Batch, Stream
+from arbtree.tree.trained import TrainedTree
+
+_PIECE_NANOSECONDS = 2e8  # of scoring; a slow model is thus spread even over few rows
+_LEAST_ROWS, _MOST_ROWS = 256, 32_768
+_MOST_PROBABILITIES = 1 << 19
+
+
+def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:
+    """None is empty. Their size does not depend on the ranks, and so neither does a Parquet file."""
+    space = tree.schema.space
+    affordable = min(_PIECE_NANOSECONDS / max(tree.model.cost(space), 1), _MOST_PROBABILITIES / space.classes)
+    size = min(max(int(affordable), _LEAST_ROWS), _MOST_ROWS)
+    for batch in batches:
+        for start in range(0, len(batch.rows), size):
+            cut = slice(start, start + size)
+            yield Batch(batch.rows[cut], None if batch.names is None else batch.names[cut])
+
+
+def note_surprises(stream: Stream) -> None:
+    if stream.unseen:
+        report.note(f"Note: categories that are new to the model count as missing: {tally(stream.unseen)}.")
+    if +stream.left_out:
+        report.note(f"Note: rows were left out: {tally(+stream.left_out)}.")
+
+
+def tally(counts: Counter[str]) -> str:
+    return report.listed([f"{report.plain(name)} ({count:,})" for name, count in counts.most_common()])

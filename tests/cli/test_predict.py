@@ -1,0 +1,57 @@
+import csv
+import gzip
+import io
+from pathlib import Path
+
+import pytest
+from pyarrow import parquet
+
+pytestmark = pytest.mark.usefixtures("doses")
+
+
+def predictions(arbtree, data):
+    return list(csv.DictReader(io.StringIO(arbtree("predict", "model.arb", data).output)))
+
+
+def test_rows_come_in_order_with_their_id_and_the_most_probable_class(arbtree, monkeypatch):
+    monkeypatch.setattr("arbtree.cli.scoring._MOST_ROWS", 70)
+    rows = predictions(arbtree, "doses.csv")
+    assert list(rows[0]) == ["name", "prediction", "p_high", "p_low"]
+    assert [row["name"] for row in rows] == [f"case{row}" for row in range(400)]
+    assert all(float(row["p_" + row["prediction"]]) >= 0.5 for row in rows)
+
+
+def test_a_shard_folder_gives_the_table_s_answers_with_their_places(arbtree):
+    by_place = {int(row.pop("row")): row for row in predictions(arbtree, "shards")}
+    assert by_place == dict(enumerate(predictions(arbtree, "doses.csv"), 1))
+
+
+def test_every_format_holds_the_same_predictions_and_replaces_its_own(arbtree):
+    for name in ["p.parquet", "p.tsv.gz"] * 2:
+        assert arbtree("predict", "model.arb", "doses.csv", "-o", name).output == ""
+    rows = predictions(arbtree, "doses.csv")
+    with gzip.open("p.tsv.gz", "rt") as file:
+        assert list(csv.DictReader(file, delimiter="\t")) == rows
+    assert parquet.read_table("p.parquet")["p_low"].to_pylist() == [float(row["p_low"]) for row in rows]
+
+
+def test_an_unseen_category_is_counted_in_a_note(arbtree):
+    Path("new.csv").write_text("pet,dose\nemu,1\nemu,99\n")
+    result = arbtree("predict", "model.arb", "new.csv")
+    assert result.output.startswith("prediction,") and "pet (2)" in result.stderr
+
+
+def test_a_missing_column_is_named_and_nothing_is_written(arbtree):
+    Path("new.csv").write_text("pet,note\ncat,a\n")
+    assert "dose" in arbtree("predict", "model.arb", "new.csv", "-o", "p.csv").error
+    assert not list(Path().glob("*p.csv"))
+
+
+def test_the_input_is_never_replaced(arbtree):
+    assert "input" in arbtree("predict", "model.arb", "doses.csv", "-o", "doses.csv", "--force").error
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_ranks_give_the_same_predictions_once(arbtree, mpirun, ranks):
+    command = "predict", "model.arb", "shards"
+    assert mpirun(ranks, *command).output == arbtree(*command).output
