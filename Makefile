@@ -3,7 +3,10 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP = $(VENV)/bin/python -m pip --quiet
 
-.PHONY: test lint
+.PHONY: demo test lint
+
+demo: $(VENV)/installed
+	$(VENV)/bin/python -m experiments.demo
 
 test: lint
 	$(VENV)/bin/python -m pytest -n 2

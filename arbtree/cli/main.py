@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # Each is the function of that name in the module of that name. The help lists them in this order.
 COMMANDS = [
     "shard",
+    "train",
+    "baseline",
     "predict",
     "evaluate",
     "show",

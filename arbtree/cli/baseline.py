@@ -1,0 +1,31 @@
+"""`arbtree baseline`."""
+
+from typing import Any
+
+import click
+
+from arbtree.cli import options, training
+from arbtree.cli.tables import reading_options, sharding_options
+from arbtree.cluster.team import Team
+from arbtree.learners.recipe import Recipe
+from arbtree.tree.grow import one_leaf
+from arbtree.tree.settings import Settings
+
+
+@click.command(epilog=f"{training.recipes_help()}\n\n{options.example('arbtree baseline --learner cart')}")
+@training.data
+@options.output("baseline.arb", "The model file to write.")
+@training.learner
+@options.seed
+@reading_options
+@sharding_options
+@training.trace
+@options.force
+@options.as_json
+@click.pass_obj
+def baseline(team: Team, learner: Recipe, seed: int, **given: Any) -> None:
+    """Train one learner on all rows, in one process's memory.
+
+    This is what an arbiter tree is measured against. DATA is a shard folder (default ./shards) or a table.
+    """
+    training.run(team, one_leaf, Settings(learner, seed=seed), **given)

@@ -1,0 +1,46 @@
+"""`arbtree train`."""
+
+import dataclasses
+from typing import Any
+
+import click
+
+from arbtree.cli import options, training
+from arbtree.cli.tables import reading_options, sharding_options
+from arbtree.cluster.team import Team
+from arbtree.tree.grow import leaf_a_shard
+from arbtree.tree.settings import MERGES, Settings
+
+_EXAMPLES = options.example(
+    "mpirun -n 32 arbtree train", "arbtree train splice.csv --learner cart --merge different --cap 2"
+)
+
+
+@click.command(epilog=f"{training.recipes_help()}\n\n{_EXAMPLES}")
+@training.data
+@options.output("model.arb", "The model file to write.")
+@training.learner
+@click.option("--arbiter", type=training.RecipeType(), help="The arbiters' recipe; by default the leaves'.")
+@click.option(
+    "--merge",
+    type=click.Choice(MERGES, False),
+    default=Settings.merge,
+    help="How a node merges its children.",
+)
+@click.option("--cap", type=training.CapType(), help="The most rows that an arbiter learns from, in shards.")
+@click.option("--arity", type=click.IntRange(2), default=2, metavar="N", help="The children of a node.")
+@options.seed
+@reading_options
+@sharding_options
+@training.trace
+@options.force
+@options.as_json
+@click.pass_obj
+def train(team: Team, **given: Any) -> None:
+    """Grow an arbiter tree.
+
+    DATA is a shard folder (default ./shards), or a table, which is sharded on the fly. The model depends
+    on the shards, the options and the seed, and never on the number of ranks.
+    """
+    settings = Settings(**{field.name: given.pop(field.name) for field in dataclasses.fields(Settings)})
+    training.run(team, leaf_a_shard, settings, **given)

@@ -1,0 +1,21 @@
+"""Running the public commands, as a user would."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+
+def show(command: str, folder: Path) -> None:
+    """Print a command line, and run it with its output left to the terminal."""
+    print(f"\n$ {command}", flush=True)
+    subprocess.run(shlex.split(command), cwd=folder, check=True)
+
+
+def ask(command: str, folder: Path) -> Any:
+    """What a command line prints with --json."""
+    run = subprocess.run([*shlex.split(command), "--json"], cwd=folder, capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(f"{command}\n{run.stderr}")
+    return json.loads(run.stdout)
