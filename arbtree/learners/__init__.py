@@ -1,6 +1,7 @@
 """Recipes and their models, a file each. Importing this package registers every model with the codec."""
 
 from arbtree.learners import arbitration as arbitration  # no recipe leads to its model
+from arbtree.learners import vote  # noqa: F401
 from arbtree.learners.bayes import Bayes
 from arbtree.learners.boost import Boost
 from arbtree.learners.cart import Cart

@@ -126,9 +126,10 @@ class Boost(Recipe):
         packing, progress = rows.space.packing, _progress(held_out, _priors(rows), 0)
         made: list[Ensemble] = []
         best, least_loss = 0, kernels.boosting.advance_loss(packing, _join([]), progress)
+        worthwhile = max(1e-4 * least_loss, 0.02)
         for trees in itertools.islice(self._rounds(rows, seed), _MAX_ROUNDS):
             made.append(trees)
-            if (loss := kernels.boosting.advance_loss(packing, trees, progress)) < least_loss * (1 - 1e-4):
+            if (loss := kernels.boosting.advance_loss(packing, trees, progress)) < least_loss - worthwhile:
                 best, least_loss = len(made), loss
             if len(made) - best > 2 / self.rate + best / 20:
                 break

@@ -1,0 +1,51 @@
+"""Several classifiers that answer as one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree.codec import stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.recipe import Model
+
+_TIE_BREAK = 1e-3  # of a ballot, shared out by the voter's probabilities
+
+
+@stored("mean")
+@dataclass(frozen=True, eq=False)
+class Mean(Model):
+    """The weighted mean of the members' probabilities."""
+
+    members: tuple[Model, ...]
+    weights: tuple[float, ...]
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        total = np.zeros((len(rows), rows.space.classes), np.float32)
+        for member, share in zip(self.members, np.divide(self.weights, sum(self.weights)), strict=True):
+            total += self.ballot(member.probabilities(rows)) * np.float32(share)
+        return total
+
+    def ballot(self, shares: np.ndarray) -> np.ndarray:
+        return shares
+
+    def check(self, space: Space) -> None:
+        require(len(self.members) == len(self.weights) > 0, "a vote has no voters")
+        require(all(0 < weight < 1e30 for weight in self.weights), "a voter's weight is out of range")
+        for member in self.members:
+            member.check(space)
+
+    def cost(self, space: Space) -> float:
+        return sum(member.cost(space) + space.classes for member in self.members)
+
+
+@stored("plurality")
+@dataclass(frozen=True, eq=False)
+class Plurality(Mean):
+    """Each class's share of the weighted votes. The voters' probabilities break a tie."""
+
+    def ballot(self, shares: np.ndarray) -> np.ndarray:
+        ballots = shares * np.float32(_TIE_BREAK)
+        ballots[np.arange(len(shares)), shares.argmax(axis=1)] += 1 - _TIE_BREAK
+        return ballots

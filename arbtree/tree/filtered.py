@@ -1,0 +1,34 @@
+"""Shards with some of their rows set aside, such as a fold that is tested on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree.cluster.team import Team
+from arbtree.data.rows import Rows, Shards
+from arbtree.tree.plan import Placement
+
+RowFilter = Callable[[Rows], np.ndarray]  # true for the rows to keep
+
+
+@dataclass(frozen=True)
+class FilteredShards:
+    whole: Shards
+    keep: RowFilter
+    sizes: Sequence[int]
+
+    def read(self, shard: int) -> Rows:
+        rows = self.whole.read(shard)
+        return rows[self.keep(rows)]
+
+
+def own_shards(shards: Shards, team: Team) -> list[int]:
+    placement, place = Placement(len(shards.sizes), team.size), team.ranks.index(team.rank)
+    return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == place]
+
+
+def filtered(shards: Shards, keep: RowFilter, team: Team) -> FilteredShards:
+    """Called by the whole team: each rank counts what is left of its own shards."""
+    own = tuple(int(np.count_nonzero(keep(shards.read(shard)))) for shard in own_shards(shards, team))
+    return FilteredShards(shards, keep, team.broadcast(team.reduce(own, lambda left, right: left + right)))
