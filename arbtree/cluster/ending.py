@@ -4,9 +4,9 @@ The job runs in a thread of its own, so that a rank hears of a failure or a sign
 Each rank reports its outcome to rank 0, which answers all with the first failure, or with success.
 """
 
-import ctypes
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable
@@ -83,15 +83,23 @@ def supervise(link: "MpiLink", job: Callable[[], Outcome]) -> int:
     return 0
 
 
-def _leave(link: "MpiLink", status: int) -> None:
-    """Exit as C does, holding the GIL. Python's exit would free what a running kernel still uses.
-
-    `os._exit` would skip the handler in which MPICH signs off, and mpirun would then report a crash.
-    """
+def _leave(link: "MpiLink", status: int) -> NoReturn:
     discard_drafts()
     signal.alarm(_LEAVE_SECONDS)
     link.close()
-    ctypes.PyDLL(None).exit(status)
+    _sign_off()
+    os._exit(status)  # an ordinary exit would tear down libraries in which the job is still running
+
+
+def _sign_off() -> None:
+    """Say PMI's last word to MPICH's mpirun, which would otherwise report a crash.
+
+    The library leaves that to an exit handler, and `os._exit` runs none.
+    """
+    if {"MPI_LOCALRANKID", "PMI_FD"} <= os.environ.keys():
+        with suppress(OSError), socket.socket(fileno=int(os.environ["PMI_FD"])) as launcher:
+            launcher.sendall(b"cmd=finalize\n")
+            launcher.recv(256)
 
 
 class _Referee:
