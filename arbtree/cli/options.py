@@ -13,7 +13,7 @@ force = click.option("--force", is_flag=True, help="Replace a file that is no ea
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Decides every random draw."
 )
-model = click.argument("model", type=PATH)
+model = click.argument("model", type=click.Path(path_type=Path, readable=False, dir_okay=False))
 
 
 def output(default: str | None, help: str) -> Callable[[Any], Any]:

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -65,7 +65,8 @@ def predict(team: Team, model: Path, data: Path, output: Path, force: bool, read
         open_rows(data, tree.schema, reading, team) as stream,
     ):
         layout = team.broadcast(Layout(tree.schema.classes, stream.id, stream.is_sharded))
-        with report.progress("predicting") as advance:
+        on_screen = isinstance(file, _Terminal)  # where a bar would draw over the rows
+        with nullcontext(lambda _: None) if on_screen else report.progress("predicting") as advance:
             form.write(layout.schema, deal(team, classify, _pieces(stream.unlabelled(), tree, advance)), file)
     note_surprises(stream)
 

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,12 @@ def test_a_missing_column_is_named_and_nothing_is_written(arbtree):
     Path("new.csv").write_text("pet,note\ncat,a\n")
     assert "dose" in arbtree("predict", "model.arb", "new.csv", "-o", "p.csv").error
     assert not list(Path().glob("*p.csv"))
+
+
+def test_an_id_cannot_steer_the_terminal(arbtree, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    Path("new.csv").write_text("name,pet,dose\na\x1b[2J,cat,1\n")
+    assert "a\\x1b[2J,low" in arbtree("predict", "model.arb", "new.csv").output
 
 
 def test_the_input_is_never_replaced(arbtree):
