@@ -104,7 +104,8 @@ class SequenceColumn:
 
     def codes(self, letters: np.ndarray) -> np.ndarray:
         """[row, position] ASCII values, 0 where missing, to [attribute, row] codes."""
-        return self.letter_codes[letters].T
+        codes = letters.tobytes().translate(self.letter_codes.tobytes())  # four times as fast as indexing
+        return np.frombuffer(codes, np.uint8).reshape(letters.shape).T
 
 
 Column = NumberColumn | CategoryColumn | SequenceColumn
@@ -122,6 +123,9 @@ class Schema:
     layout: tuple[str, ...] = ()  # all the source's columns in order, for reading files with no header
     header: bool = True  # whether the source named its columns
     missing: tuple[str, ...] = ()  # the texts given as --missing
+
+    def __post_init__(self) -> None:
+        require(self.space.classes == len(set(self.classes)), "it has a class twice")
 
     @cached_property
     def space(self) -> Space:

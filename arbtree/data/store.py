@@ -31,6 +31,9 @@ class ShardEntry:
     size: int  # bytes
     checksum: int  # CRC-32 of the whole file
 
+    def __post_init__(self) -> None:
+        require(0 <= self.rows < self.size, "a shard has more rows than bytes")
+
 
 @codec.stored("shard manifest")
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,9 @@ class Manifest:
     schema: Schema
     partition: str
     entries: tuple[ShardEntry, ...]
+
+    def __post_init__(self) -> None:
+        require(self.entries, "it lists no shards")
 
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_bytes(codec.encode(self))
@@ -128,7 +134,7 @@ class ShardFolder:
                 _check(_view(image, places), self.schema, entry.rows)
                 self._checked[identity] = places
             return _view(image, self._checked[identity])
-        except (DamagedError, LookupError, ValueError, TypeError) as error:
+        except (DamagedError, LookupError, ValueError, TypeError, OSError, RuntimeError) as error:
             remedy = "Copy it again, or shard the data again."
             raise DamagedError(f"{path} is damaged or from another folder: {error}. {remedy}") from error
 
@@ -148,7 +154,7 @@ def _places(path: Path) -> dict[str, _Place]:
 
     places = {}
     with h5py.File(path, "r", locking=False) as file:
-        if (version := file.attrs["arbtree_shard_version"]) > VERSION:
+        if (version := int(file.attrs["arbtree_shard_version"])) > VERSION:
             raise UserError(
                 f"{path} has version {version}, and this arbtree reads {VERSION}; upgrade arbtree."
             )

@@ -31,7 +31,7 @@ def test_shards_are_hdf5_files_and_the_summary_says_what_was_assumed(arbtree):
     Path("table.csv").write_text(TABLE + "3,\n")
     result = arbtree("shard", "table.csv")
     assert result.output == "" and "'a' (100), 'b' (100)" in result.stderr
-    assert "1 rows with no label" in result.stderr
+    assert "rows with no label (1)" in result.stderr
     assert ShardFolder(Path("shards")).sizes == [50] * 4
     with h5py.File("shards/shard-00000.h5") as shard:
         assert sorted(set(shard["numbers"][:, 0])) == [1, 5]

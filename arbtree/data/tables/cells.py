@@ -22,8 +22,14 @@ class Words:
     def counts(self) -> np.ndarray:
         return np.bincount(self.places, minlength=len(self.texts))
 
+    def as_array(self) -> pa.DictionaryArray:
+        places = self.places.astype(np.min_scalar_type(len(self.texts)))
+        return pa.DictionaryArray.from_arrays(places, self.texts, safe=False)
+
 
 def words(cells: pa.Array, missing: Sequence[str]) -> Words:
+    if isinstance(cells, pa.DictionaryArray):  # from Words.as_array
+        return Words(cells.dictionary, cells.indices.to_numpy())
     encoded = pc.dictionary_encode(as_text(cells), null_encoding="encode")
     return Words(tidy(encoded.dictionary, missing), encoded.indices.to_numpy())
 

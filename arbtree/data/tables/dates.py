@@ -1,5 +1,6 @@
 """Cells as dates, counted in days since the start of 1970."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -22,6 +23,10 @@ _SECONDS_A_DAY = 86_400
 _YEAR_1000 = -354_285
 
 
+def candidates(given: str | None) -> tuple[str, ...]:
+    return (given, ISO) if given else FORMATS
+
+
 def date_texts(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     return tidy(cells, missing + NOT_AVAILABLE)
 
@@ -34,8 +39,10 @@ def days(texts: pa.Array, format: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def readings(texts: pa.Array, formats: Iterable[str]) -> dict[str, np.ndarray]:
-    """The days under each format that fits all the texts."""
+    """The days under each format that fits all the texts, of which at least one is not null."""
     first = texts.drop_null()[:1]
+    if not re.search(r"\d", first[0].as_py()):
+        return {}
     tried = {format: days(texts, format) for format in formats if not len(days(first, format)[1])}
     return {format: numbers for format, (numbers, strays) in tried.items() if not len(strays)}
 

@@ -52,7 +52,7 @@ def _attributes(schema: Schema, rows: Rows) -> Iterator[tuple[str, pa.Array]]:
                 pa.array(column.categories, pa.string()).take(pa.array(places, mask=places < 0)),
             )
         else:
-            blank = b"?" if column.length == 1 else b"-"  # for a letter that is missing
+            blank = b"?" if column.length == 1 else b"\x7f"  # for a letter that is missing
             letters = np.frombuffer(blank + column.alphabet.encode(), np.uint8)[codes.T]
             texts = np.ascontiguousarray(letters).view(f"S{column.length}").ravel()
             yield column.name, pa.array(texts).cast(pa.string())

@@ -86,7 +86,7 @@ def _batches(file: File, layout: Layout, odd_rows: _OddRows) -> Iterator[pa.Reco
         use_threads=False,  # with threads, Arrow does not count the rows for its messages
         block_size=MAX_LINE_BYTES,
         column_names=keys,
-        skip_rows_after_names=layout.above,
+        skip_rows=layout.above,
         encoding=file.encoding.removesuffix("-sig"),  # Arrow drops UTF-8's mark itself
     )
     parse = csv.ParseOptions(

@@ -1,9 +1,8 @@
 """Chunks of cells to rows in a schema. Sharding and predicting share this, and so code a row alike."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +22,7 @@ from arbtree.data.schema import (
 )
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import Words, as_text, by_gist, bytes_of, flags, gist, quoted, tidy
+from arbtree.data.tables.numbers import look_like_numbers
 from arbtree.data.tables.roles import weights
 from arbtree.data.tables.table import Chunk, Table
 
@@ -54,17 +54,20 @@ class Vocabulary:
         return {key: place_of[group[0]] for key, group in by_gist(self.texts).items() if len(group) == 1}
 
 
+@dataclass
 class Encoder:
     """Where the schema's label is an empty name, rows get no labels."""
 
-    def __init__(self, schema: Schema, unseen: Counter[str], unknown_labels: Counter[str]) -> None:
-        self.schema = schema
-        self.unseen = unseen  # counts cells whose category the schema lacks, by column
-        self.unknown_labels = unknown_labels  # counts rows, by label
-        self._classes = Vocabulary(schema.classes)
+    schema: Schema
+    date_formats: Sequence[str] = ()  # to try where a column's own does not fit
+    unseen: Counter[str] = field(default_factory=Counter)  # cells whose category the schema lacks, by column
+    unknown_labels: Counter[str] = field(default_factory=Counter)  # rows, by label
+
+    def __post_init__(self) -> None:
+        self._classes = Vocabulary(self.schema.classes)
         self._vocabularies = {
             column.name: Vocabulary(column.categories)
-            for column in schema.columns
+            for column in self.schema.columns
             if isinstance(column, CategoryColumn)
         }
         self._date_formats: dict[tuple[Table, str], str] = {}
@@ -105,16 +108,10 @@ class Encoder:
         return places.take(words.places)
 
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
-        """A file's first dates settle its format: that of the training data, if it fits."""
         texts = dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing)
         key = chunk.table, column.name
         if key not in self._date_formats and texts.null_count < len(texts):
-            given = chunk.table.notation.date_format
-            fitting = dates.readings(texts, [given or column.format]) or dates.readings(texts, dates.FORMATS)
-            first, *others = fitting or [given or column.format]
-            if others:
-                raise dates.unclear(chunk.table.source, column.name, fitting)
-            self._date_formats[key] = first
+            self._date_formats[key] = self._date_format(chunk.table, column, texts)
         days, strays = dates.days(texts, format := self._date_formats.get(key, column.format))
         if len(strays):
             example = "2024-01-31" if format == dates.ISO else format
@@ -122,19 +119,30 @@ class Encoder:
             raise chunk.fault(column.name, strays[0], f"is no date like {example}. {remedy}")
         return days
 
+    def _date_format(self, table: Table, column: DateColumn, texts: pa.Array) -> str:
+        """A file's first dates settle it."""
+        usual = table.notation.date_format or column.format
+        fitting = dates.readings(texts, [usual]) or dates.readings(texts, [column.format, *self.date_formats])
+        if len(fitting) > 1:
+            raise dates.unclear(table.source, column.name, fitting)
+        return next(iter(fitting), usual)
+
 
 def _numbers(chunk: Chunk, name: str) -> np.ndarray:
     numbers, strays = chunk.table.notation.numbers(chunk.cells[name])
     if not len(strays):
         return numbers
     text = chunk.cells[name][strays[0]].as_py().strip()
-    if re.fullmatch(r"[-+]?[\d.,]+", text):
-        remedy = "Add --decimal . or --decimal , to say which mark starts a fraction."
-        raise chunk.fault(name, strays[0], f"is no number, or can be read in two ways. {remedy}")
-    remedy = (
-        f"Mend it, or add --missing {quoted(text)}. When training, --categorical {quoted(name)} keeps words."
-    )
-    raise chunk.fault(name, strays[0], f"is no number, in a column of numbers. {remedy}")
+    if look_like_numbers(pa.array([text]))[0]:
+        fault = "has a mark that is unclear, or unlike that of other numbers. Add --decimal . or --decimal ,"
+    else:
+        fault = f"is no number, in a column of numbers. Mend it, or add --missing {quoted(text)}"
+    fault += f"; or, when training, --categorical {quoted(name)}."
+    if chunk.ids[strays[0]] == 0 and chunk.table.header_guessed:
+        fault += (
+            " If this row is the header, --skip N passes over those above it; if it holds units, delete it."
+        )
+    raise chunk.fault(name, strays[0], fault)
 
 
 def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:

@@ -12,7 +12,7 @@ from xopen import xopen
 from arbtree.data.tables.table import MAX_LINE_BYTES
 from arbtree.errors import UserError
 
-_DECOMPRESSOR = re.compile("zlib|isal|lzma|zstd")
+_DECOMPRESSOR = re.compile("zip|zlib|isal|lzma|zstd")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From a survey to a schema: what kind each column is, and which are no attributes at all."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +7,6 @@ from itertools import groupby
 from typing import cast
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.schema import (
@@ -25,23 +23,22 @@ from arbtree.data.schema import (
 from arbtree.data.space import bin_edges
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import by_gist, gist, listed, natural_order, quoted
-from arbtree.data.tables.labels import FEW_VALUES, LABEL_NAMES, find_classes
-from arbtree.data.tables.numbers import reads_two_ways
+from arbtree.data.tables.labels import LABEL_NAMES, check_header, find_classes
+from arbtree.data.tables.strays import meant_column
 from arbtree.data.tables.survey import Survey
 from arbtree.data.tables.tallies import (
     AMBIGUOUS_BASES,
-    NEARLY_ALL,
+    FEW_VALUES,
     NUCLEOTIDES,
     DateTally,
+    LetterTally,
     NumberTally,
-    SequenceTally,
     Tally,
     TextTally,
 )
 from arbtree.errors import UserError
 
 _SHORTEST_RUN = 8  # of columns with one base each
-_ID_NAME = re.compile(r"(?i:^|[ _.]|^row)(?i:id|index)$|[a-z]I[dD]$|^column1$|^Unnamed: 0$")
 
 
 @dataclass
@@ -58,7 +55,7 @@ def infer_schema(survey: Survey) -> tuple[Schema, Findings]:
     if not survey.rows:
         reason = f"with a label in the column {quoted(roles.label)}" if survey.left_out else "of data"
         raise UserError(f"{table.source} has no rows {reason}. Check the file, and --label.")
-    _check_header(survey)
+    check_header(survey)
     classes = find_classes(survey)
     findings.notes += _spellings(roles.label, classes)
     columns = []
@@ -78,33 +75,32 @@ def infer_schema(survey: Survey) -> tuple[Schema, Findings]:
 def _column(survey: Survey, name: str, tally: Tally, notes: list[str]) -> Column | None:
     """None for an id."""
     match tally:
+        case NumberTally() if tally.is_id and name not in survey.roles.numeric:
+            return None
         case NumberTally():
-            is_id = name not in survey.roles.numeric and _numbers_rows(name, tally)
-            return None if is_id else NumberColumn(name, bin_edges(tally.sample.numbers()))
+            return NumberColumn(name, bin_edges(tally.sample.numbers()))
         case DateTally():
             return _date_column(survey, name, tally)
-        case SequenceTally():
-            letters = tally.letters
-            if max(letters) > 127:
-                raise UserError(
-                    f"{survey.table.source}: the sequence {quoted(name)} must be in ASCII letters."
-                )
-            alphabet = BASES if tally.is_nucleotides else bytes(sorted(letters)).decode()
-            return SequenceColumn(name, min(tally.length, MAX_ATTRIBUTES), alphabet)
+        case LetterTally():
+            return _sequence_column(survey, name, tally)
+    if name in survey.roles.numeric:
+        return NumberColumn(name, np.empty(0))  # encoding it names the first word
     if name not in survey.roles.categorical:
-        if name not in survey.table.categorical and (column := _spoilt_column(survey, name, tally, notes)):
+        if name not in survey.table.categorical and (column := meant_column(name, tally, notes)):
             return column
         if tally.filled >= FEW_VALUES and tally.nearly_all_differ:
             return None
     return _category_column(name, tally, notes)
 
 
-def _numbers_rows(name: str, tally: NumberTally) -> bool:
-    """Whether it counts the rows, or is called an id and has a whole number of its own in nearly each."""
-    if tally.filled < FEW_VALUES or not _ID_NAME.search(name):
-        return tally.filled >= FEW_VALUES and tally.is_running
-    numbers = tally.sample.numbers()[2:]
-    return bool((numbers == np.round(numbers)).all()) and len(np.unique(numbers)) >= NEARLY_ALL * len(numbers)
+def _sequence_column(survey: Survey, name: str, tally: LetterTally) -> SequenceColumn:
+    if max(tally.letters) > 127 or tally.length > MAX_ATTRIBUTES:
+        limit = f"at most {MAX_ATTRIBUTES:,} letters, all ASCII"
+        raise UserError(
+            f"{survey.table.source}: {quoted(name)} is no sequence, which has {limit}. Ignore it."
+        )
+    alphabet = BASES if tally.is_nucleotides else bytes(sorted(tally.letters)).decode()
+    return SequenceColumn(name, tally.length, alphabet)
 
 
 def _date_column(survey: Survey, name: str, tally: DateTally) -> DateColumn:
@@ -113,31 +109,6 @@ def _date_column(survey: Survey, name: str, tally: DateTally) -> DateColumn:
         if not np.array_equal(sample.numbers(), other_sample.numbers()):
             raise dates.unclear(survey.table.source, name, [format, other])
     return DateColumn(name, bin_edges(sample.numbers()), format)
-
-
-def _spoilt_column(survey: Survey, name: str, tally: TextTally, notes: list[str]) -> Column | None:
-    """Numbers, dates or sequences with stray words among them. Encoding them will name the first of those."""
-    texts, counts = tally.counted()
-    numbers, strays = survey.table.notation.numbers(texts)
-    valid = ~np.isnan(numbers)
-    if name in survey.roles.numeric or valid.sum() > 4 * len(strays) or _are_few(counts, strays, valid):
-        return NumberColumn(name, np.empty(0))
-    if counts[valid].sum() > counts[strays].sum():
-        words = listed(texts.take(strays).to_pylist(), 3)
-        notes.append(f"{quoted(name)} is read as categories, since beside numbers it holds {words}")
-    frequent = dates.date_texts(texts.take(np.argsort(-counts, kind="stable")[:200]), ())
-    if any(map(reads_two_ways, frequent.drop_null().to_pylist()[:3])) and len(texts) > FEW_VALUES:
-        return NumberColumn(name, np.empty(0))
-    if format := dates.likeliest_format(frequent):
-        return DateColumn(name, np.empty(0), format)
-    bases = pc.match_substring_regex(frequent, f"^[{NUCLEOTIDES.decode()}]{{12,}}$")
-    if 2 * pc.sum(bases, min_count=0).as_py() > len(frequent):
-        return SequenceColumn(name, min(len(frequent.filter(bases)[0].as_py()), MAX_ATTRIBUTES))
-    return None
-
-
-def _are_few(counts: np.ndarray, strays: np.ndarray, valid: np.ndarray) -> bool:
-    return bool(counts[strays].sum() < (1 - NEARLY_ALL) * counts[valid].sum())
 
 
 def _category_column(name: str, tally: TextTally, notes: list[str]) -> CategoryColumn:
@@ -187,37 +158,11 @@ def _are_nucleotides(survey: Survey, run: list[Column]) -> bool:
     return min(bases) > 0 and sum(bases) >= 0.9 * totals.total()
 
 
-def _check_header(survey: Survey) -> None:
-    """Refuse a first row that is data: numbers stand over numbers, and categories over their like."""
-    table = survey.table
-    if not table.header_guessed or table.names[:3] in (("0", "1", "2"), ("1", "2", "3")):
-        return
-    names = pa.array([survey.roles.label, *survey.tallies])
-    are_numbers = ~np.isnan(table.notation.numbers(names)[0])
-    signs = []
-    for name, is_number, tally in zip(
-        names, are_numbers, [survey.labels, *survey.tallies.values()], strict=True
-    ):
-        if isinstance(tally, NumberTally) and tally.filled:
-            signs.append(is_number)
-        elif isinstance(tally, TextTally) and 2 * len(tally.counted()[1]) <= tally.filled:
-            signs.append(pc.index(tally.counted()[0], name).as_py() >= 0)
-        elif isinstance(tally, SequenceTally):
-            signs.append(len(name.as_py()) == tally.length and not name.as_py().strip("ACGTUNacgtun"))
-    if signs and signs[0] and np.mean(signs) > 0.8:
-        raise UserError(
-            f"{table.source}: its first row looks like data: {listed(table.names, 4)}. If the file has no "
-            "header, add --no-header; if that row is the header, give --skip 0."
-        )
-
-
 def _check_columns(survey: Survey, columns: list[Column], findings: Findings) -> None:
     source, label = survey.table.source, survey.roles.label
     if not columns:
-        ids = f" {listed(findings.ids)} is taken for an id; --numeric or --categorical keeps it." * bool(
-            findings.ids
-        )
-        raise UserError(f"{source} has no column to learn from, beside the label {quoted(label)}.{ids}")
+        ids = f" {listed(findings.ids)} looks like an id; --numeric or --categorical keeps it."
+        raise UserError(f"{source} has nothing to learn {quoted(label)} from.{ids if findings.ids else ''}")
     if (count := sum(len(column.sizes) for column in columns)) > MAX_ATTRIBUTES:
         raise UserError(
             f"{source} gives {count:,} attributes, and the limit is {MAX_ATTRIBUTES:,}. Use fewer."

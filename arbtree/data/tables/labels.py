@@ -1,19 +1,53 @@
-"""The classes of a table, and the signs that its label column is the wrong one."""
+"""The classes of a table, and the signs that its label column or its header is the wrong one."""
 
 import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arbtree.data.space import MAX_CLASSES
 from arbtree.data.tables.cells import gist, listed, natural_order, quoted
 from arbtree.data.tables.numbers import NOT_AVAILABLE
 from arbtree.data.tables.survey import Survey
-from arbtree.data.tables.tallies import NumberTally, Tally, TextTally
+from arbtree.data.tables.tallies import (
+    FEW_VALUES,
+    SEQUENCE_PATTERN,
+    LetterTally,
+    NumberTally,
+    Tally,
+    TextTally,
+)
 from arbtree.errors import UserError
 
 LABEL_NAMES = ("class", "label", "target", "outcome", "y")
-FEW_VALUES = 20  # so few prove nothing, whatever they look like
+
+
+def check_header(survey: Survey) -> None:
+    """Refuse a first row that is data. pandas numbers its columns from 0, and that is a header."""
+    table, tallies = survey.table, {**survey.tallies, survey.roles.label: survey.labels}
+    if not table.header_guessed or table.names == tuple(map(str, range(len(table.names)))):
+        return
+    signs = {
+        name: sign for name, tally in tallies.items() if (sign := _is_like_cells(name, tally)) is not None
+    }
+    if signs.get(survey.roles.label, True) and sum(signs.values()) > 0.8 * len(signs):
+        raise UserError(
+            f"{table.source}: its first row looks like data: {listed(table.names, 4)}. If the file has no "
+            "header, add --no-header; if that row is the header, add --skip 0."
+        )
+
+
+def _is_like_cells(name: str, tally: Tally) -> bool | None:
+    """None where the column cannot tell."""
+    match tally:
+        case NumberTally() if tally.filled:
+            return bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?|\?|NA", name))
+        case LetterTally():
+            return bool(re.match(SEQUENCE_PATTERN, name))
+        case TextTally() if 2 * len(tally.counted()[0]) <= tally.filled:
+            return pc.index(tally.counted()[0], name).as_py() >= 0
+    return None
 
 
 def find_classes(survey: Survey) -> tuple[str, ...]:
@@ -41,7 +75,7 @@ def find_classes(survey: Survey) -> tuple[str, ...]:
 
 
 def _likeness(survey: Survey, classes: tuple[str, ...]) -> str | None:
-    if all(re.fullmatch("[ACGTUN]{12,}", text, re.IGNORECASE) for text in classes[:3]):
+    if all(re.match(SEQUENCE_PATTERN, text) for text in classes[:3]):
         return "a sequence"
     if len(classes) <= FEW_VALUES:
         return None

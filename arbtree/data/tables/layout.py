@@ -1,11 +1,12 @@
 """How a delimited file is laid out, as its first rows show: separator, titles, header and decimal mark."""
 
 import csv
-import re
 import unicodedata
 from collections import Counter
+from collections.abc import Reversible
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 
 from arbtree.data.tables.cells import quoted
 from arbtree.data.tables.files import File
@@ -25,35 +26,34 @@ Record = list[str]
 class Layout:
     separator: str
     names: tuple[str, ...]  # one for each cell of a row
-    above: int  # rows before the data, with the header
+    above: int  # lines before the data, with the header
     titles: int  # rows that were skipped unasked, and are not blank
     decimal: str | None
 
 
 def find_layout(file: File, reading: Reading) -> Layout:
-    skip = reading.skip or 0
-    lines = _head(file, skip)
-    separator, records = max(((mark, _split(lines, mark)) for mark in _SEPARATORS), key=_regularity)
-    if not any(map(_filled, records)):
+    lines = _head(file, skip := reading.skip or 0)
+    separator = max(_SEPARATORS, key=lambda mark: _regularity(list(_split(lines, mark).values())))
+    records = _split(lines, separator)
+    if not records:
         raise UserError(f"{file.source} is empty{' below the skipped lines' * bool(skip)}. Export it again.")
-    width, _ = _usual_width(records)
+    width, _ = _usual_width(records.values())
     check_width(file.source, width)
-    body = [record for record in records if len(record) == width and _filled(record)]
-    used = [any(cell.strip() for cell in column) for column in zip(*body[-_HEAD_LINES:], strict=True)]
-    sparest = 0 if reading.no_header or reading.skip is not None else sum(used) // 2
-    first = next((place for place, row in enumerate(records) if _starts(row, width, sparest)), None)
-    if first is None:
-        first = next(place for place, record in enumerate(records) if _filled(record))
-    names = [""] * width if reading.no_header else _header(records[first], used)
-    if reading.skip is None and not reading.no_header:
-        _check_header(file, names, used, skip + first + 1)
-    start = first + (not reading.no_header)
+    body = [record for record in records.values() if len(record) == width]
+    used = [any(map(str.strip, column)) for column in zip(*body, strict=True)]
+    guessing = reading.skip is None and not reading.no_header
+    titles = _count_titles(list(records.values()), width, sum(used) // 2) if guessing else 0
+    last_line, header = list(records.items())[titles]
+    names = [""] * width if reading.no_header else _names(header, used, separator)
+    if guessing:
+        _check_names(file, names, used, last_line)
+    data = list(records.values())[titles + (not reading.no_header) :]
     return Layout(
         separator,
         tuple(name or unnamed(position) for position, name in enumerate(names)),
-        above=skip + start,
-        titles=sum(bool(_filled(record)) for record in records[:first]),
-        decimal=reading.decimal or _decimal(file, separator, records[start:]),
+        above=skip if reading.no_header else skip + last_line,
+        titles=titles,
+        decimal=reading.decimal or _decimal(file, separator, data),
     )
 
 
@@ -68,47 +68,53 @@ def _head(file: File, skip: int) -> list[str]:
     return lines
 
 
-def _split(lines: list[str], separator: str) -> list[Record]:
+def _split(lines: list[str], separator: str) -> dict[int, Record]:
+    """The rows that are not blank, by the number of their last line."""
     csv.field_size_limit(MAX_LINE_BYTES * _HEAD_LINES)
-    return list(csv.reader(lines, delimiter=separator))
+    reader = csv.reader(lines, delimiter=separator)
+    numbered = ((reader.line_num, record) for record in reader)
+    return {line: record for line, record in numbered if any(map(str.strip, record))}
 
 
-def _filled(record: Record) -> int:
-    return sum(bool(cell.strip()) for cell in record)
-
-
-def _usual_width(records: list[Record]) -> tuple[int, int]:
+def _usual_width(records: Reversible[Record]) -> tuple[int, int]:
     """The commonest number of cells, and the rows that have it. At a tie, that of the later rows."""
-    widths = Counter(len(record) for record in reversed(records) if any(map(str.strip, record)))
-    return widths.most_common(1)[0] if widths else (0, 0)
+    return max(Counter(map(len, reversed(records))).items(), key=itemgetter(1), default=(0, 0))
 
 
-def _regularity(candidate: tuple[str, list[Record]]) -> int:
-    width, rows = _usual_width(candidate[1])
+def _regularity(records: list[Record]) -> int:
+    width, rows = _usual_width(records)
     return rows if width > 1 else 0
 
 
-def _starts(record: Record, width: int, sparest: int) -> bool:
-    """Whether the table starts at this row, and not at a title or a comment above it."""
-    is_remark = bool(record) and re.match(r"sep=|```|#", record[0]) and len(record) != width
-    return not is_remark and _filled(record) > sparest
+def _count_titles(records: list[Record], width: int, most_cells: int) -> int:
+    """A title fills few cells, or is a remark that is not as wide as the table."""
+
+    def is_title(record: Record) -> bool:
+        is_remark = len(record) != width and record[0].startswith(("#", "sep=", "```"))
+        return is_remark or sum(bool(cell.strip()) for cell in record) <= most_cells
+
+    return next((place for place, record in enumerate(records) if not is_title(record)), 0)
 
 
-def _header(record: Record, used: list[bool]) -> list[str]:
+def _names(header: Record, used: list[bool], separator: str) -> list[str]:
     """A name, or an empty one, for each cell of a row."""
-    names = [unicodedata.normalize("NFC", name.strip().strip('"')) for name in record]
-    if len(names) == len(used) - 1:  # either the rows end in a separator, or R has put row names first
-        return ["", *names] if used[-1] else [*names, ""]
-    return names[:-1] if len(names) == len(used) + 1 and not names[-1] else names
+    names = [unicodedata.normalize("NFC", name.strip().strip('"')) for name in header]
+    if len(names) == len(used) + 1 and not names[-1]:
+        return names[:-1]
+    if len(names) == len(used) - 1 and not used[-1]:  # the rows end in a separator
+        return [*names, ""]
+    if len(names) == len(used) - 1 and separator == "\t":  # R's write.table puts row names first
+        return ["", *names]
+    return names
 
 
-def _check_header(file: File, names: list[str], used: list[bool], row: int) -> None:
+def _check_names(file: File, names: list[str], used: list[bool], line: int) -> None:
     """Only the first column may go unnamed, as pandas and R leave their index."""
     for position, (name, has_values) in enumerate(zip(names, used, strict=False)):
         if position and has_values and not name:
             raise UserError(
-                f"{file.source}, row {row}: column {position + 1} has no name, so this looks like a title "
-                f"and no header. --skip {row} starts below it, and --skip {row - 1} takes it as it is."
+                f"{file.source}, row {line}: column {position + 1} has no name. If this row is a title, add "
+                f"--skip {line}; if it is the header, --skip {line - 1}; if it is data, --no-header."
             )
 
 

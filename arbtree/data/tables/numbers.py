@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree.data.tables.cells import NO_TEXT, flags, tidy
+from arbtree.data.tables.cells import NO_TEXT, as_text, flags, tidy
 
 # These are missing among numbers or dates, and values among words.
 NOT_AVAILABLE = tuple(r"NA N/A n/a na #N/A <NA> NaN nan NaT NULL null None \N . - --".split())  # noqa: SIM905
@@ -39,7 +39,7 @@ class Notation:
     def numbers(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """[row] numbers, NaN where there is none; and the places of the cells that hold something else."""
         strays = np.empty(0, np.int64)
-        values = self._cast(cells)
+        values = self._cast(as_text(cells) if isinstance(cells, pa.DictionaryArray) else cells)
         if values is None:
             texts = tidy(cells, self.missing + NOT_AVAILABLE)
             if (values := self._cast(texts)) is None:
@@ -78,6 +78,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     texts = pc.utf8_normalize(tidy(pa.array(cells, pa.string()), ()), "NFKC")
     point, comma = (flags(pc.match_substring_regex(texts, _pattern(mark))).sum() for mark in ".,")
     return None if point == comma else "." if point > comma else ","
+
+
+def look_like_numbers(texts: pa.Array) -> np.ndarray:
+    """Under either mark."""
+    return flags(pc.match_substring_regex(texts, f"{_pattern('.')}|{_pattern(',')}"))
 
 
 def reads_two_ways(text: str) -> bool:

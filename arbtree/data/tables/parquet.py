@@ -45,7 +45,9 @@ def _opened(file: File) -> Iterator[parquet.ParquetFile]:
     try:
         with (
             pa.OSFile(os.fsencode(file.path)) as stream,  # a name alone could be taken for a URL
-            parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True) as opened,
+            parquet.ParquetFile(
+                stream, pre_buffer=False, buffer_size=2**16, page_checksum_verification=True
+            ) as opened,
         ):
             yield opened
     except (pa.ArrowException, OSError) as error:

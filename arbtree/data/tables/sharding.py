@@ -1,6 +1,6 @@
-"""Tables to a shard folder, in two readings: one for the schema, and one to encode and deal the rows."""
+"""Tables to a shard folder, in two passes: one for the schema, and one to encode and deal the rows."""
 
-from collections import Counter
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,14 +11,17 @@ from arbtree.data.partition import Dealer
 from arbtree.data.schema import Schema
 from arbtree.data.spool import Dealt, write_shards
 from arbtree.data.store import Manifest
+from arbtree.data.tables.cells import listed, natural_order
 from arbtree.data.tables.encoding import UNKNOWN, Encoder, Vocabulary
 from arbtree.data.tables.formats import local_files, open_table
 from arbtree.data.tables.inference import infer_schema
 from arbtree.data.tables.reading import Reading, Sharding
-from arbtree.data.tables.roles import NO_LABEL, Roles, assign_roles
-from arbtree.data.tables.summary import Summary
-from arbtree.data.tables.survey import Survey, survey, usable_chunks
-from arbtree.data.tables.table import Table, unnamed
+from arbtree.data.tables.roles import Roles, assign_roles
+from arbtree.data.tables.stash import Stash
+from arbtree.data.tables.summary import Summary, summarise
+from arbtree.data.tables.survey import Survey, survey
+from arbtree.data.tables.table import Chunk, Table, unnamed
+from arbtree.errors import UserError
 
 Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
 
@@ -27,38 +30,40 @@ def shard_tables(
     paths: Sequence[Path], folder: Path, reading: Reading, sharding: Sharding, progress: Progress
 ) -> Summary:
     """Fills `folder`, which is empty."""
-    with local_files(paths, reading.encoding) as files:
-        tables = [open_table(file, reading) for file in files]
-        roles = assign_roles(tables[0], reading)
-        tables[1:] = [_as_first(table, tables[0], roles) for table in tables[1:]]
-        with progress("Reading rows", None) as advance:
-            surveyed = survey(tables, roles, advance)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        stash = Stash(file)
+        with local_files(paths, reading.encoding) as files, progress("reading rows", None) as advance:
+            tables = [open_table(file, reading) for file in files]
+            surveyed = survey(*_as_one(tables, reading), stash, advance)
         schema, findings = infer_schema(surveyed)
         class_counts = _class_counts(surveyed, schema)
         dealer = Dealer(sharding, schema.space, class_counts)
-        with progress("Sharding", surveyed.rows) as advance:
-            batches = _dealt(tables, roles, Encoder(schema, Counter(), Counter()), dealer, advance)
+        with progress("sharding", surveyed.rows) as advance:
+            batches = _dealt(stash.drain(), Encoder(schema), dealer, advance)
             entries = write_shards(folder, dealer.shards, schema.space, batches)
     manifest = Manifest(schema, dealer.partition, entries)
     manifest.write(folder)
-    gaps = {column.name: surveyed.rows - surveyed.tallies[column.name].filled for column in schema.columns}
-    ids = [name for name in findings.ids if name != schema.id]
-    left_out = {"ignored": list(roles.ignored), "ids": ids, "empty": findings.empty}
-    return Summary(
-        manifest,
-        dict(zip(schema.classes, class_counts.tolist(), strict=True)),
-        {name: int(count) for name, count in gaps.items() if count},
-        dict(surveyed.left_out + Counter({NO_LABEL: surveyed.rows - int(class_counts.sum())})),
-        {reason: names for reason, names in left_out.items() if names},
-        [*(note for table in tables for note in table.notes), *findings.notes],
-    )
+    findings.notes[:0] = [note for table in tables for note in table.notes]
+    return summarise(manifest, class_counts.tolist(), surveyed, findings)
 
 
-def _as_first(table: Table, first: Table, roles: Roles) -> Table:
-    """A later file, with the first one's names for its columns."""
+def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Roles]:
+    """The tables with the same names for the same columns, and the parts that those play."""
+    first, *later = tables
+    if later and all(table.sparse for table in tables):
+        features = natural_order({name for table in tables for name in table.names[:-1]})
+        first = first.select({name: name for name in (*features, first.names[-1])})
+    roles = assign_roles(first, reading)
     optional = {*roles.ignored, unnamed(len(first.names) - 1)} - {roles.label}
-    wanted = [name for name in first.names if name not in optional]
-    return table.select(table.require(wanted, f"{first.source} has"))
+    needed = [name for name in first.names if name not in optional]
+    for table in later:
+        known = {*table.find(first.names).values(), unnamed(len(table.names) - 1)}
+        if extra := [name for name in table.names if name not in known]:
+            raise UserError(
+                f"{table.source} has the column {listed(extra)}, which {first.source} lacks. Give the files "
+                "the same columns, or name this one first and --ignore what the others lack."
+            )
+    return [first, *(table.select(table.require(needed, f"{first.source} has")) for table in later)], roles
 
 
 def _class_counts(surveyed: Survey, schema: Schema) -> np.ndarray:
@@ -68,9 +73,9 @@ def _class_counts(surveyed: Survey, schema: Schema) -> np.ndarray:
 
 
 def _dealt(
-    tables: Sequence[Table], roles: Roles, encoder: Encoder, dealer: Dealer, advance: Callable[[float], None]
+    chunks: Iterator[Chunk], encoder: Encoder, dealer: Dealer, advance: Callable[[float], None]
 ) -> Iterator[Dealt]:
-    for chunk in usable_chunks(tables, roles, Counter()):
+    for chunk in chunks:
         rows, names = encoder.rows(chunk), encoder.names(chunk)
         if not (known := rows.labels != UNKNOWN).all():
             rows, names = rows[known], None if names is None else names.filter(known)

@@ -13,6 +13,7 @@ from arbtree import codec
 from arbtree.data.rows import Rows
 from arbtree.data.schema import ROW_WEIGHT, Schema
 from arbtree.data.store import ShardFolder
+from arbtree.data.tables import dates
 from arbtree.data.tables.decoding import shard_chunk, shard_table
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.files import File
@@ -71,7 +72,7 @@ class Stream:
                 yield Batch(self._folder.read(shard), names and names.to_arrow().cast(pa.string()))
             return
         schema = replace(self._schema, label=label, id=self.id, weight=weight, group=None)
-        encoder = Encoder(schema, self.unseen, self.unknown_labels)
+        encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
         columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
         for chunk in self._chunks(columns, first, step):
             rows = usable(chunk, label, weight, self.left_out) if label else chunk
@@ -97,12 +98,12 @@ def open_stream(data: Path, schema: Schema, reading: Reading) -> Iterator[Stream
 
 def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
     """Without a header, a file has the training data's columns in their order, or those less the label."""
-    table = open_table(file, reading if schema.header else replace(reading, skip=reading.skip or 0))
-    if not schema.header and len(table.find(schema.layout)) < len(schema.columns):
-        table = open_table(file, replace(reading, no_header=True))
+    attributes = [column.name for column in schema.columns]
+    table = open_table(file, reading if schema.header else replace(reading, no_header=True))
     if table.header:
         return table
-    attributes = [column.name for column in schema.columns]
+    if not reading.no_header and _first_row(table) >= set(attributes):
+        return open_table(file, reading)
     layout = schema.layout or (*filter(None, [schema.id]), *attributes, schema.label)
     for names in (layout, [name for name in layout if name != schema.label], attributes):
         if len(names) == len(table.names):
@@ -111,6 +112,10 @@ def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
         f"{file.source} has {len(table.names):,} columns and no header, and the training data had "
         f"{len(layout):,}. Give it the same columns in the same order, with or without the label."
     )
+
+
+def _first_row(table: Table) -> set[str]:
+    return {cells[0].as_py() for chunk in islice(chunks([table]), 1) for cells in chunk.cells.values()}
 
 
 def _coding(schema: Schema) -> bytes:

@@ -1,5 +1,6 @@
 """What sharding made of a table, and what it assumed on the way."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, SequenceColumn
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
+from arbtree.data.tables.inference import Findings
+from arbtree.data.tables.roles import NO_LABEL
+from arbtree.data.tables.survey import Survey
 
 _KINDS = {
     NumberColumn: "numbers",
@@ -46,7 +50,7 @@ class Summary:
     def facts(self) -> dict[str, str]:
         """The same for people, without what does not apply."""
         whole = self.as_json()
-        left_out = [f"{count:,} rows with {reason}" for reason, count in self.rows_left_out.items()]
+        left_out = [f"rows with {reason} ({count:,})" for reason, count in self.rows_left_out.items()]
         left_out += [f"{listed(names)} ({reason})" for reason, names in self.columns_left_out.items()]
         facts = {
             "rows": f"{whole['rows']:,} in {whole['shards']:,} shards, {whole['partition']}",
@@ -57,6 +61,21 @@ class Summary:
             "left out": "; ".join(left_out),
         }
         return {subject: fact for subject, fact in facts.items() if fact}
+
+
+def summarise(manifest: Manifest, class_counts: list[int], survey: Survey, findings: Findings) -> Summary:
+    schema = manifest.schema
+    gaps = {column.name: survey.rows - survey.tallies[column.name].filled for column in schema.columns}
+    ids = [name for name in findings.ids if name != schema.id]
+    left_out = {"ignored": list(survey.roles.ignored), "ids": ids, "empty": findings.empty}
+    return Summary(
+        manifest,
+        dict(zip(schema.classes, class_counts, strict=True)),
+        {name: count for name, count in gaps.items() if count},
+        dict(survey.left_out + Counter({NO_LABEL: survey.rows - sum(class_counts)})),
+        {reason: names for reason, names in left_out.items() if names},
+        findings.notes,
+    )
 
 
 def _counted(counts: Mapping[str, int], most: int = 6) -> str:

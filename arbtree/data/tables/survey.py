@@ -1,13 +1,17 @@
-"""The first reading of a table: every row is seen before any column's kind is settled."""
+"""The one reading of a table's text. Every row is seen before any column's kind is settled."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import pyarrow as pa
 
 from arbtree.data.tables import dates
 from arbtree.data.tables.roles import Roles, usable
+from arbtree.data.tables.stash import Stash
 from arbtree.data.tables.table import Chunk, Table, chunks
-from arbtree.data.tables.tallies import DateTally, NumberTally, SequenceTally, Tally, TextTally
+from arbtree.data.tables.tallies import DateTally, LetterTally, NucleotideTally, NumberTally, Tally, TextTally
 
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
 _SAMPLE_CELLS = 2**24  # from all columns together
@@ -17,64 +21,63 @@ _SAMPLE_CELLS = 2**24  # from all columns together
 class Survey:
     table: Table  # the first
     roles: Roles
-    rows: int
     left_out: Counter[str]  # rows, by reason
     tallies: Mapping[str, Tally]  # of the attributes
     labels: TextTally
 
+    @property
+    def rows(self) -> int:
+        return self.labels.filled
 
-def survey(tables: Sequence[Table], roles: Roles, advance: Callable[[float], None]) -> Survey:
-    """A column is tallied as the kind that its first rows show. If later ones differ, it is read again."""
-    size = max(4096, min(_SAMPLE_NUMBERS, _SAMPLE_CELLS // max(1, len(roles.attributes))))
-    date_format = tables[0].notation.date_format
-    formats = [date_format, dates.ISO] if date_format else dates.FORMATS
-    texts = (roles.categorical | tables[0].categorical) - roles.numeric
 
-    def kinds(name: str) -> Iterator[Tally]:
-        if name in roles.sequence:
-            yield SequenceTally()
-        if name not in texts:
+def survey(tables: Sequence[Table], roles: Roles, stash: Stash, advance: Callable[[float], None]) -> Survey:
+    """Leaves the usable rows in `stash`.
+
+    A column is tallied as the kind that its first cells show. If later ones differ, all is read again.
+    """
+    ruled_out: Counter[str] = Counter()  # how many of its kinds, by column
+    while True:
+        columns = [_Column(name, _kinds(tables[0], roles, name), ruled_out) for name in roles.attributes]
+        labels, left_out = TextTally(), Counter[str]()
+        stash.clear()
+        for whole in chunks(tables):
+            if chunk := usable(whole, roles.label, roles.weight, left_out):
+                cells = {name: chunk.cells[name] for name in (roles.id, roles.weight, roles.group) if name}
+                cells |= {column.name: column.add(chunk) for column in columns}
+                stash.add(replace(chunk, cells=cells | {roles.label: labels.add(chunk, roles.label)}))
+            advance(len(whole))
+        if not any(column.refuted for column in columns):
+            tallies = {column.name: column.tally for column in columns}
+            return Survey(tables[0], roles, left_out, tallies, labels)
+
+
+def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
+    """What a column may be, in order. The last takes anything."""
+    size = max(4096, min(_SAMPLE_NUMBERS, _SAMPLE_CELLS // len(roles.attributes)))
+    if name in roles.sequence:
+        yield LetterTally()
+    if name not in roles.categorical:
+        if name in roles.numeric or name not in table.categorical:
             yield NumberTally(size)
-            yield DateTally(size, formats)
-        if name not in roles.categorical:
-            yield SequenceTally()
-        yield TextTally()
-
-    columns = [_Column(name, kinds(name), name in roles.sequence) for name in roles.attributes]
-    labels, left_out = TextTally(), Counter[str]()
-    for chunk in usable_chunks(tables, roles, left_out):
-        labels.add(chunk, roles.label)
-        for column in columns:
-            column.add(chunk)
-        advance(len(chunk))
-    while unsettled := [column.restarted() for column in columns if column.refuted]:
-        for chunk in usable_chunks(tables, roles, Counter()):
-            for column in unsettled:
-                column.add(chunk)
-    tallies = {column.name: column.tally for column in columns}
-    return Survey(tables[0], roles, labels.filled, left_out, tallies, labels)
-
-
-def usable_chunks(tables: Sequence[Table], roles: Roles, left_out: Counter[str]) -> Iterator[Chunk]:
-    return filter(len, (usable(chunk, roles.label, roles.weight, left_out) for chunk in chunks(tables)))
+            yield DateTally(size, dates.candidates(table.notation.date_format))
+        yield NucleotideTally()
+    yield TextTally()
 
 
 class _Column:
-    """Goes through the kinds that a column may be, of which the last takes anything."""
-
-    def __init__(self, name: str, kinds: Iterator[Tally], vouched_for: bool) -> None:
-        self.name, self._kinds, self._vouched_for = name, kinds, vouched_for
-        self.restarted()
-
-    def restarted(self) -> "_Column":
+    def __init__(self, name: str, kinds: Iterator[Tally], ruled_out: Counter[str]) -> None:
+        self.name, self._kinds, self._ruled_out = name, islice(kinds, ruled_out[name], None), ruled_out
         self.tally = next(self._kinds)
-        self.refuted = self._begun = False
-        return self
+        self.refuted = False  # whether the tally has missed some cells
+        self._begun = False
 
-    def add(self, chunk: Chunk) -> None:
-        while not (self.refuted or self.tally.add(chunk, self.name) or self._vouched_for):
-            if self._begun:
-                self.refuted = True
-            else:
-                self.restarted()
+    def add(self, chunk: Chunk) -> pa.Array:
+        """The column's cells, in the form that is quickest to encode."""
+        cells = chunk.cells[self.name]
+        if cells.null_count == len(cells):
+            return cells
+        while (digest := self.tally.add(chunk, self.name)) is None:
+            self.tally, self.refuted = next(self._kinds), self._begun
+            self._ruled_out[self.name] += 1
         self._begun = True
+        return digest

@@ -1,7 +1,9 @@
 """A file of any format, seen as named columns that come in chunks of rows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +17,7 @@ from arbtree.errors import UserError
 
 MAX_COLUMNS = 100_000
 MAX_LINE_BYTES = 4 * 2**20
+FEATURE = re.compile(r"feature\d+")  # the name of a column in a sparse table
 
 Block = tuple[Sequence[pa.Array], np.ndarray]  # each column's cells, and each row's number in the file
 
@@ -30,14 +33,15 @@ class Table:
     header_guessed: bool = False  # whether they may as well be a row of data
     label: str | None = None  # the class column, where the file says so
     categorical: frozenset[str] = frozenset()  # the columns that the file declares as such
-    sparse: bool = False  # whether a column that it lacks is all zeros
+    sparse: bool = False  # whether a FEATURE that it lacks is all zeros
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
         if len(set(self.names)) < len(self.names):
             name = Counter(self.names).most_common(1)[0][0]
-            raise UserError(f"{self.source} has two columns called {quoted(name)}. Rename one of them.")
+            remedy = "Rename one" + "; or, if the first row is data, add --no-header" * self.header_guessed
+            raise UserError(f"{self.source} has two columns called {quoted(name)}. {remedy}.")
 
     def find(self, wanted: Sequence[str]) -> dict[str, str]:
         """This table's name for each wanted column that it has. Case and spacing may differ."""
@@ -77,7 +81,8 @@ class Table:
     def require(self, wanted: Sequence[str], needer: str) -> dict[str, str]:
         """As `find`, for columns that must all be there."""
         found = self.find(wanted)
-        if (lacking := [name for name in wanted if name not in found]) and not self.sparse:
+        zeros = set(filter(FEATURE.fullmatch, wanted)) if self.sparse else ()
+        if lacking := [name for name in wanted if name not in found and name not in zeros]:
             remedy = "Add or rename it" if found else "If it has no header, add --no-header; else rename them"
             raise UserError(
                 f"{self.source} lacks the column {listed(lacking)}, which {needer}. "
@@ -137,7 +142,16 @@ def chunks(tables: Sequence[Table]) -> Iterator[Chunk]:
     """The rows of several tables, as one."""
     count = 0
     for table in tables:
-        for cells, lines in table.blocks():
+        for cells, lines in _read_ahead(table.blocks()):
             if len(lines):
                 ids = np.arange(count, count := count + len(lines))
                 yield Chunk(table, dict(zip(table.names, cells, strict=True)), lines, ids)
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Arrow lets go of the interpreter while it parses, so a second core can be at work on the next block."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while block := coming.result():
+            coming = thread.submit(next, blocks, None)
+            yield block

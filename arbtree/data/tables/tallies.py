@@ -1,5 +1,9 @@
-"""What all the cells of one column have shown, in bounded memory. A tally of a kind refuses any other."""
+"""What all the cells of one column have shown, in bounded memory.
 
+A tally's `add` returns None for cells of another kind, and else the cells in the form quickest to encode.
+"""
+
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +12,15 @@ import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import bytes_of, tidy
-from arbtree.data.tables.table import Chunk
+from arbtree.data.tables.table import Chunk, unnamed
 
 NUCLEOTIDES = b"ACGTUNacgtun"
 AMBIGUOUS_BASES = b"RYSWKMBDHVXryswkmbdhvx-."
+SEQUENCE_PATTERN = f"^[{NUCLEOTIDES.decode()}]{{12,}}$"  # too long to be a word
 MAX_DISTINCT = 2**18  # texts that are counted in one column
 NEARLY_ALL = 0.95
+FEW_VALUES = 20  # so few prove nothing, whatever they look like
+_ID_NAME = re.compile(r"(?i:(^|[ _.]|^row)id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 _SHORTEST_SEQUENCE = 6  # on average; CAT and TAG are more often words
 
 
@@ -50,47 +57,64 @@ class Sample:
 class NumberTally:
     def __init__(self, size: int) -> None:
         self.sample = Sample(size)
-        self._offset: float | None = None  # of a running number from the row's place; NaN if there is none
+        self._offsets: set[float] = set()  # of the numbers from the rows' places, until there are two
+        self._called_id = False
 
     @property
     def filled(self) -> int:
         return self.sample.filled
 
     @property
-    def is_running(self) -> bool:
-        return self._offset is not None and self._offset.is_integer()
+    def is_id(self) -> bool:
+        """Whether it counts the rows, or is called an id and has a whole number of its own in nearly each."""
+        if self.filled < FEW_VALUES or not self._called_id:
+            return self.filled >= FEW_VALUES and self._counts_rows
+        numbers = self.sample.numbers()[2:]
+        return len(np.unique(numbers[numbers == np.round(numbers)])) >= NEARLY_ALL * len(numbers)
 
-    def add(self, chunk: Chunk, name: str) -> bool:
-        numbers, strays = chunk.table.notation.numbers(chunk.cells[name])
+    @property
+    def _counts_rows(self) -> bool:
+        return len(self._offsets) == 1 and min(self._offsets).is_integer()
+
+    def add(self, chunk: Chunk, name: str) -> pa.Array | None:
+        cells, notation = chunk.cells[name], chunk.table.notation
+        if not self.filled and len(notation.numbers(cells[:8])[1]):
+            return None
+        numbers, strays = notation.numbers(cells)
         if len(strays):
-            return False
+            return None
         self.sample.add(numbers, chunk.draws)
-        if self._offset is None:
-            self._offset = float(numbers[0] - chunk.ids[0])
-        if self.is_running and not (numbers - chunk.ids == self._offset).all():
-            self._offset = np.nan
-        return True
+        if len(self._offsets) < 2:
+            offsets = numbers - chunk.ids
+            self._offsets |= {float(offsets.min()), float(offsets.max())}
+        self._called_id = bool(_ID_NAME.search(name)) or (chunk.table.header and name == unnamed(0))
+        return (
+            cells if self._called_id or self._counts_rows else pa.array(numbers)
+        )  # an id keeps its spelling
 
 
 class DateTally:
     def __init__(self, size: int, formats: Sequence[str]) -> None:
-        self.samples = {format: Sample(size) for format in formats}  # of the formats that have fitted so far
+        self._size, self._formats = size, formats
+        self.samples: dict[str, Sample] = {}  # under each format that has fitted so far
 
     @property
     def filled(self) -> int:
-        return next(iter(self.samples.values())).filled
+        return max((sample.filled for sample in self.samples.values()), default=0)
 
-    def add(self, chunk: Chunk, name: str) -> bool:
+    def add(self, chunk: Chunk, name: str) -> pa.Array | None:
         texts = dates.date_texts(chunk.cells[name], chunk.table.notation.missing)
-        readings = dates.readings(texts, self.samples)
-        self.samples = {format: self.samples[format] for format in readings}
+        if texts.null_count == len(texts):
+            return texts
+        readings = dates.readings(texts, self.samples or self._formats)
+        self.samples = {format: self.samples.get(format) or Sample(self._size) for format in readings}
         for format, days in readings.items():
             self.samples[format].add(days, chunk.draws)
-        return bool(readings)
+        return texts if readings else None
 
 
-class SequenceTally:
-    """Of nucleotides, or of any letters where the user has called the column a sequence."""
+class LetterTally:
+    """Of a column that the user has called a sequence."""
 
     def __init__(self) -> None:
         self.filled = 0
@@ -102,18 +126,24 @@ class SequenceTally:
     def is_nucleotides(self) -> bool:
         return self.letters <= set(NUCLEOTIDES + AMBIGUOUS_BASES) and self._unusual * 10 <= self._total
 
-    def add(self, chunk: Chunk, name: str) -> bool:
-        texts = tidy(chunk.cells[name], chunk.table.notation.missing).drop_null()
-        letters, offsets = bytes_of(texts)
+    def add(self, chunk: Chunk, name: str) -> pa.Array | None:
+        texts = tidy(chunk.cells[name], chunk.table.notation.missing)
+        letters, offsets = bytes_of(filled := texts.drop_null())
         joined = letters.tobytes()
         unusual = joined.translate(None, NUCLEOTIDES)
         self.letters.update(np.flatnonzero(np.bincount(np.frombuffer(unusual, np.uint8))).tolist())
         self.letters.update(letter for letter in NUCLEOTIDES if letter in joined)
         self._total, self._unusual = self._total + len(joined), self._unusual + len(unusual)
-        self.filled += len(texts)
-        if len(texts) and not self.length:
+        self.filled += len(filled)
+        if len(filled) and not self.length:
             self.length = int(np.bincount(np.diff(offsets)).argmax())
-        return self.is_nucleotides and self._total >= _SHORTEST_SEQUENCE * self.filled
+        return texts
+
+
+class NucleotideTally(LetterTally):
+    def add(self, chunk: Chunk, name: str) -> pa.Array | None:
+        texts = super().add(chunk, name)
+        return texts if self.is_nucleotides and self._total >= _SHORTEST_SEQUENCE * self.filled else None
 
 
 class TextTally:
@@ -125,10 +155,10 @@ class TextTally:
         self._held = 0
         self._all_differ = False  # once that is plain, counting on would only cost time
 
-    def add(self, chunk: Chunk, name: str) -> bool:
+    def add(self, chunk: Chunk, name: str) -> pa.Array:
         if self._all_differ:
             self.filled += len(chunk) - chunk.cells[name].null_count
-            return True
+            return chunk.cells[name]
         words = chunk.words(name)
         counts = words.counts()[words.texts.is_valid().to_numpy(zero_copy_only=False)]
         self.filled += int(counts.sum())
@@ -136,7 +166,7 @@ class TextTally:
         self._held += len(counts) + 64  # a part costs memory of its own
         if self._held > max(4096, 2 * len(self._parts[0][1])):
             self._merge()
-        return True
+        return words.as_array() if 2 * len(counts) < len(chunk) else chunk.cells[name]
 
     def counted(self) -> tuple[pa.Array, np.ndarray]:
         """The distinct texts, and how often each came."""
@@ -160,4 +190,4 @@ class TextTally:
         self._parts, self._held = [(texts, counts)], 0
 
 
-Tally = NumberTally | DateTally | SequenceTally | TextTally
+Tally = NumberTally | DateTally | LetterTally | TextTally

@@ -27,6 +27,10 @@ class Sharded:
     def labels(self):
         return [self.schema.classes[label] for label in self.rows.labels]
 
+    def batches(self, path, *share):
+        with open_stream(Path(path), self.schema, Reading()) as stream:
+            return list(stream.unlabelled(*share))
+
     def stream(self, path, kind="labelled", **reading):
         """The rows of another file in this schema, and the stream with its counts."""
         with open_stream(Path(path), self.schema, Reading(**reading)) as stream:

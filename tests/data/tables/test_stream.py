@@ -1,12 +1,9 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from arbtree.data.tables.encoding import UNKNOWN
-from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.stream import open_stream
 from arbtree.errors import UserError
 
 PETS = "age,pet,note,y / 0,cat,a,no / 9,dog,b,yes"
@@ -87,5 +84,4 @@ def test_ranks_share_the_shards_out_with_their_ids(sharded, write):
     trained = sharded(
         write("k,x,y / p,1,a / q,2,b / r,3,a / s,4,b"), "--id", "k", "--partition", "contiguous"
     )
-    with open_stream(Path("shards"), trained.schema, Reading()) as stream:
-        assert [batch.names.to_pylist() for batch in stream.unlabelled(1, 2)] == [["r", "s"]]
+    assert [batch.names.to_pylist() for batch in trained.batches("shards", 1, 2)] == [["r", "s"]]

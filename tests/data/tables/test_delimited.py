@@ -1,0 +1,114 @@
+import bz2
+import gzip
+import lzma
+
+import pytest
+
+from arbtree.data.tables.table import MAX_COLUMNS, MAX_LINE_BYTES
+
+CLEAN = "size,town,y\n1234.5,Köln,no\n2,Le Mans,yes\n,Köln,yes\n-0.25,Bath,no\n"
+LONGER = CLEAN + "3,Bath,no\n4,Bath,no\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME_TABLE = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons and decimal commas": SEMICOLONS,
+    "thousands points": SEMICOLONS.replace("1234", "1.234"),
+    "thousands spaces": SEMICOLONS.replace("1234", "1\u202f234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "currency and percent": CLEAN.replace("1234.5", "$1234.50").replace("-0.25", "−25%"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("yes\n", "yes\n\n  \n,,\n , , \n"),
+    "padded cells": CLEAN.replace(",", " ,\xa0 "),
+    "quotes after a space": CLEAN.replace(",Le Mans", ', "Le Mans"'),
+    "separate accents": CLEAN.replace("ö", "o\u0308", 1),
+    "a title": "Sales\n\n" + CLEAN,
+    "a padded title of two lines": '"Sales\nof 2024",,\n,,\n' + CLEAN,
+    "a comment": "# made by x, on Monday, at noon, by hand\n" + CLEAN,
+    "a hint for Excel": "sep=;\n" + SEMICOLONS,
+    "a separator after each row": CLEAN.replace("\n", ",\n"),
+    "a separator after the header": CLEAN.replace("\n", ",\n", 1),
+    "a separator after the data": CLEAN.replace("no\n", "no,\n").replace("yes\n", "yes,\n"),
+    "the header again": CLEAN.replace("-0.25", "size,town,y\n-0.25"),
+    "NA among numbers": CLEAN.replace("\n,", "\nNA,"),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("way", SAME_TABLE)
+def test_a_table_as_people_save_it_gives_the_rows_of_the_clean_one(sharded, write, way):
+    clean, saved = sharded(write(CLEAN)), sharded(write(SAME_TABLE[way], "a [1].CSV"))
+    assert saved.content == clean.content and saved.schema.columns[1] == clean.schema.columns[1]
+    assert saved.rows.numbers[[0, 1, 3], 0].tolist() == [1234.5, 2, -0.25]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "remedy"),
+    [
+        (CLEAN.encode("cp1252"), "is not utf-8 text", ["--encoding", "cp1252"]),
+        (CLEAN.encode("utf-16"), "is not utf-8 text", ["--encoding", "utf-16"]),
+        ("Sales,2024,\n" + CLEAN, "row 1: column 3 has no name", ["--skip", "1"]),
+        ("Sales,2024,final\n" + LONGER, "row 2, column 'Sales': 'size' is no number", ["--skip", "1"]),
+        (LONGER.replace("\n,", "\nlost,"), "row 4, column 'size'", ["--missing", "lost"]),
+        ("3,a,no\n" + "1,a,no\n2,b,yes\n" * 3, "looks like data", ["--no-header"]),
+        ("0,0,1\n0,5,2\n", "two columns called '0'", ["--no-header"]),
+        ("x;y\n1.234;a\n7;b\n", "'1.234' may be a fraction", ["--decimal", ","]),
+        ('x,y\n"1,234",a\n7,b\n', "row 2, column 'x': '1,234'", ["--decimal", "."]),
+        ("x,y\n01/02/2024,a\n03/04/2024,b\n", "two ways", ["--date-format", "%d/%m/%Y"]),
+    ],
+)
+def test_an_unclear_file_is_refused_with_the_option_that_settles_it(arbtree, write, content, cause, remedy):
+    message = arbtree("shard", write(content)).error
+    assert cause in message and remedy[0] in message
+    assert arbtree("shard", "table.csv", *remedy).status == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows of data"),
+        ("x y\n1 a\n2 b\n", "Separate its columns"),
+        (CLEAN + "\n \n5,Paris, Texas,no\n", "row 8: it has 4 cells where the table has 3"),
+        (CLEAN + "5,Bath", "row 6: it has 2 cells"),
+        ("x,y\n1,5,a\n2,5,b\n", "row 2: it has 3 cells"),
+        (CLEAN.replace(",yes", ',"yes', 1), "Close the quotation mark"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
+        (b"\x1f\x8b\x08\0\0\0\0\0\0\3" + b"\xff" * 40, "cannot be read"),
+        (b"PK\3\4", "workbook"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(arbtree, write, content, cause):
+    assert cause in arbtree("shard", write(content)).error
+
+
+def test_a_file_past_a_limit_is_refused(arbtree, write):
+    assert "limit is 100,000" in arbtree("shard", write("a," * MAX_COLUMNS + "y")).error
+    assert "over 4 MB" in arbtree("shard", write("x,y\n" + "a" * MAX_LINE_BYTES)).error
+    assert "over 4 MB" in arbtree("shard", write(CLEAN + '1,"a' + ",b\n" * MAX_LINE_BYTES)).error
+
+
+def test_a_quoted_line_break_stays_in_its_cell(sharded, write):
+    table = sharded(write('"x\n(m)",y\n"a,\n""b""",no\nc,yes\n'))
+    assert (table.schema.columns[0].name, table.schema.columns[0].categories) == ("x\n(m)", ('a,\n"b"', "c"))
+
+
+def test_r_leaves_its_row_names_without_a_header(sharded, write):
+    table = sharded(
+        write('"x"\t"y"\n' + "".join(f'"{row + 1}"\t{row % 3}\t{row % 2}\n' for row in range(30)))
+    )
+    assert (table.summary["id"], table.summary["numbers"]) == ("column1", ["x"])
+
+
+def test_several_files_are_one_table_whatever_the_order_of_their_columns(sharded, write, arbtree):
+    first = write("size,town,y / 1234.5,Köln,no / 2,Le Mans,yes", "1.csv")
+    second = write("Y;Town;Size / yes;Köln; / no;Bath;-0,25", "2.csv")
+    assert sharded(first, second).content == sharded(write(CLEAN)).content
+    assert "lacks the column 'town'" in arbtree("shard", first, write("size,y / 1,no")).error
+    assert "has the column 'town'" in arbtree("shard", "table.csv", first).error

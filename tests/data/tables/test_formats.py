@@ -1,0 +1,140 @@
+import datetime
+import gzip
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+from sklearn.datasets import dump_svmlight_file
+
+from arbtree.data.tables.arff_header import ArffError, Attribute, read_header
+from arbtree.errors import UserError
+
+CSV = "x,pet,y / 1.5,0,low / ,it's,very high / 0,0,mid / 2,,low"
+ARFF = r"""% a comment, with a stray ' in it
+@RELATION 'my pets'
+
+@ATTRIBUTE x NUMERIC % and another
+@attribute	'pet'{0, "it's", unused}
+@attribute y { low, 'very high',
+               mid }
+@DATA
+"""
+KEEL = """@relation pets
+@attribute y {low, 'very high', mid}
+@attribute x real[0.0, 2.0]
+@attribute pet {0, it's}
+@inputs x, pet
+@outputs y
+@data
+low, 1.5, 0 / 'very high', <null>, it's / mid, 0, 0 / low, 2, ?"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ARFF
+        + r"1.5, 0, low / % between rows /  / ?,'it\'s', 'very high' % after one / 0	0	mid / 2,?,low",
+        ARFF + """{0 1.5} / {0 ?, 1 "it's", 2 'very high'} / {2 mid} / {0 2,1 ?}""",
+        KEEL,
+    ],
+    ids=["dense", "sparse", "KEEL"],
+)
+def test_arff_as_people_write_it_gives_the_rows_of_the_csv(sharded, write, text):
+    assert sharded(write(text, "pets.dat")).content == sharded(write(CSV)).content
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ARFF + "1,0,hig", "line 9: 'hig' is not among the values declared for 'y'"),
+        (ARFF + "1,0", "line 9: it has 2 values for 3 attributes"),
+        (ARFF + "1,0,'low", "line 9: a quotation mark is never closed"),
+        (ARFF + "1,0,low,{2}", "line 9: arbtree reads no {weight}"),
+        (ARFF + "{3 1}", "line 9: '3' is no attribute's index"),
+        (ARFF.replace("NUMERIC", "relational"), "line 4: an attribute needs"),
+        (ARFF.replace("@DATA", ""), "ends before @data"),
+    ],
+)
+def test_a_faulty_arff_line_is_named(arbtree, write, text, cause):
+    assert cause in arbtree("shard", write(text, "pets.arff")).error
+
+
+def weka_quoted(text):
+    return "'" + text.translate({ord(c): f"\\{e}" for c, e in zip("\\'\n\r", "\\'nr", strict=True)}) + "'"
+
+
+texts = st.text("an é\t\n\r,{}%?'\"\\")
+
+
+@given(texts, st.lists(texts))
+def test_any_name_and_values_come_back_from_an_arff_header(name, values):
+    line = f"@attribute {weka_quoted(name)} {{{','.join(map(weka_quoted, values))}}}"
+    assert read_header(iter([line, "@data"])).attributes == (Attribute(name, tuple(values)),)
+
+
+@given(st.lists(st.lists(st.sampled_from(["@attribute ", "@data", "@outputs ", " real", *"a{},'\"%\\"]))))
+def test_an_arff_header_has_attributes_or_is_refused(lines):
+    with suppress(ArffError):
+        assert read_header(map("".join, lines)).attributes
+
+
+def test_parquet_files_with_different_dictionaries_share_one_vocabulary(sharded, write, tmp_path):
+    for name, colours in {"1.parquet": ["blue", "red"], "2.parquet": ["red", "white"]}.items():
+        table = pa.table({"colour": pa.array(colours).dictionary_encode(), "y": [0, 1]})
+        parquet.write_table(table, tmp_path / name)
+    expected = sharded(write("colour,y / blue,0 / red,1 / red,0 / white,1"))
+    assert sharded("1.parquet", "2.parquet").content == expected.content
+
+
+def test_parquet_types_give_the_rows_of_their_text(sharded, write, tmp_path):
+    columns = {
+        "n": pa.array([7, None, 2**40]),
+        "flag": [True, False, None],
+        "day": [datetime.date(2024, 1, 31), None, datetime.date(1969, 1, 1)],
+        "at": pa.array([0, 3600 * 10**9, None], pa.timestamp("ns", "+01:00")),
+        "tags": [[1], [], None],
+        "y": [1.0, 0.0, 1.0],
+        "__index_level_0__": [5, 3, 9],
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "t.parquet")
+    text = "n,flag,day,at,y / 7,true,2024-01-31,1970-01-01,1 / "
+    text += f",false,,1970-01-01T01:00Z,0 / {2**40},,1969-01-01,,1"
+    table = sharded("t.parquet")
+    assert table.content == sharded(write(text)).content and "'tags'" in table.summary["notes"][0]
+
+
+def test_a_parquet_file_that_is_cut_short_is_refused(arbtree, tmp_path):
+    parquet.write_table(pa.table({"x": [1, 2], "y": [0, 1]}), path := tmp_path / "t.parquet")
+    path.write_bytes(path.read_bytes()[:-20])
+    assert "t.parquet cannot be read as Parquet" in arbtree("shard", path).error
+
+
+def test_libsvm_gives_the_numbers_that_scikit_learn_wrote(sharded, tmp_path):
+    numbers = np.random.default_rng(0).integers(-9, 9, (40, 12)).clip(0) / 4
+    with gzip.open(tmp_path / "t.svm.gz", "wb") as file:
+        dump_svmlight_file(numbers, np.arange(40) % 3 - 1, file, comment="hello", query_id=np.ones(40, int))
+    table = sharded("t.svm.gz")
+    assert (table.rows.numbers == numbers).all() and table.labels[:3] == ["-1", "0", "1"]
+
+
+def test_a_feature_that_a_libsvm_file_never_names_is_zero(sharded, write):
+    table = sharded(write("+1 1:5 / -1 10:7", "1.svm"), write("-1 2:3", "2.svm"))
+    assert table.rows.numbers.tolist() == [[5, 0, 0], [0, 0, 7], [0, 3, 0]]
+    assert table.stream(write("1 2:4 99:1", "new.svm"))[0].numbers.tolist() == [[0, 4, 0]]
+    with pytest.raises(UserError, match="lacks the column 'x', 'pet'"):
+        sharded(write(CSV)).stream("new.svm")
+
+
+def test_a_faulty_libsvm_pair_is_named(arbtree, write):
+    assert "line 2: '2=3' is not index:number" in arbtree("shard", write("1 1:5 / 0 2=3", "t.svm")).error
+
+
+def test_the_three_forms_of_the_splice_data_give_the_same_rows(sharded, data):
+    table = sharded(data / "splice/splice.csv")
+    assert table.summary["classes"] == {"EI": 767, "IE": 768, "N": 1655} and table.summary["id"] == "name"
+    assert sharded(data / "splice/splice.arff").content == table.content
+    assert sharded(data / "splice/splice.data", "--no-header", "--label", 1).content == table.content
