@@ -5,9 +5,15 @@ from arbtree.learners import vote  # noqa: F401
 from arbtree.learners.bayes import Bayes
 from arbtree.learners.boost import Boost
 from arbtree.learners.cart import Cart
+from arbtree.learners.committees import Vote, WeightedVote
 from arbtree.learners.id3 import Id3
 from arbtree.learners.recipe import Declared
+from arbtree.learners.transforms.rankings import FScore
+from arbtree.learners.transforms.scaling import Rescale, Standardize
+from arbtree.learners.transforms.selection import Select
 from arbtree.learners.wpebls import Wpebls
 
 _ALL: tuple[type[Declared], ...] = (Boost, Cart, Id3, Bayes, Wpebls)
+_ALL += (Vote, WeightedVote)
+_ALL += (Standardize, Rescale, Select, FScore)
 NAMED = {kind.name: kind for kind in _ALL}

@@ -6,7 +6,9 @@ from typing import Any
 
 from arbtree.errors import UserError
 from arbtree.learners import NAMED
+from arbtree.learners.pipeline import pipe
 from arbtree.learners.recipe import Recipe
+from arbtree.learners.transform import Transform
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 20
@@ -21,6 +23,8 @@ def parse_recipe(text: str) -> Recipe:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise UserError(f"Cannot read the recipe {text!r}. {_EXAMPLE}") from error
     recipe = _part(expression, 0)
+    if isinstance(recipe, Transform):
+        raise UserError(f"{recipe} is no classifier. Follow it with one, as in {recipe} | knn.")
     if not isinstance(recipe, Recipe):
         raise UserError(f"{text!r} is no classifier. {_EXAMPLE}")
     return recipe
@@ -36,12 +40,21 @@ def _part(node: ast.expr, depth: int) -> Any:
             return -value
         case ast.Name(name):
             return _named(name).called_with()
+        case ast.BinOp(op=ast.BitOr()):
+            return pipe(*_steps(node, depth))
         case ast.Call(ast.Name(name), members, keywords):
             settings = {word.arg or "": _setting(word.value, depth + 1) for word in keywords}
             if len(settings) < len(keywords):
                 raise UserError(f"In {name}, a parameter is given twice.")
             return _named(name).called_with(*(_part(member, depth + 1) for member in members), **settings)
     raise UserError(f"Cannot read the recipe from column {node.col_offset + 1} on. {_EXAMPLE}")
+
+
+def _steps(node: ast.expr, depth: int) -> list[Any]:
+    """The parts of `a | b | c`, which Python reads as `(a | b) | c`."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr) and depth <= MAX_DEPTH:
+        return [*_steps(node.left, depth + 1), *_steps(node.right, depth + 1)]
+    return [_part(node, depth)]
 
 
 def _setting(node: ast.expr, depth: int) -> Any:

@@ -54,39 +54,80 @@ class Parameter:
 
 def parameter(default: Any, *declaration: Any, **named: Any) -> Any:
     """A field of a recipe, with the arguments of its `Parameter`. A default of None means "automatic"."""
-    return dataclasses.field(default=default, metadata={"parameter": Parameter(*declaration, **named)})
+    return dataclasses.field(default=default, metadata={"declared": Parameter(*declaration, **named)})
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place in a recipe for another part: a classifier, a transform or a ranking."""
+
+    help: str
+    kind: type["Declared"]
+    many: bool = False  # it holds a tuple of two or more, which are written first and with no name
+
+    def check(self, name: str, value: Any) -> None:
+        if self.many and len(value) < 2:
+            raise UserError(f"{name} must be two or more {self.kind.role}s.")
+        for part in value if self.many else (value,):
+            if not isinstance(part, self.kind):
+                raise UserError(f"{name} takes a {self.kind.role}, and {spell(part)} is none.")
+
+
+def slot(default: Any, help: str, kind: type["Declared"]) -> Any:
+    return dataclasses.field(default=default, metadata={"declared": Slot(help, kind)})
+
+
+def several(help: str, kind: type["Declared"]) -> Any:
+    return dataclasses.field(default=(), metadata={"declared": Slot(help, kind, many=True)})
 
 
 @dataclass(frozen=True)
 class Declared:
-    """A named value with checked parameters, which prints as it is written."""
+    """A named value with checked parameters and slots, which prints as it is written."""
 
     name: ClassVar[str]
+    role: ClassVar[str]  # "classifier", "transform" or "ranking"
 
     def __post_init__(self) -> None:
         for name, declared in self.parameters().items():
             if (value := getattr(self, name)) is not getattr(type(self), name):
                 declared.check(f"In {self.name}, {name}", value)
+        for name, place in self.slots().items():
+            if (value := getattr(self, name)) is not None or getattr(type(self), name) is not None:
+                place.check(f"In {self.name}, {name}", value)
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
-        return {
-            field.name: field.metadata["parameter"] for field in dataclasses.fields(cls) if field.metadata
-        }
+        return cls._declarations(Parameter)
+
+    @classmethod
+    def slots(cls) -> dict[str, Slot]:
+        return cls._declarations(Slot)
+
+    @classmethod
+    def _declarations(cls, kind: type) -> dict[str, Any]:
+        found = {field.name: field.metadata.get("declared") for field in dataclasses.fields(cls)}
+        return {name: declared for name, declared in found.items() if isinstance(declared, kind)}
 
     @classmethod
     def called_with(cls, *members: Any, **settings: Any) -> "Declared":
         """The value of `name(members, settings)` in a written recipe."""
-        known = [field.name for field in dataclasses.fields(cls)]
-        if members or not settings.keys() <= set(known):
+        unnamed = {name: members for name, place in cls.slots().items() if place.many}
+        known = [field.name for field in dataclasses.fields(cls) if field.name not in unnamed]
+        if (members and not unnamed) or not settings.keys() <= set(known):
             takes = f"takes only these, by name: {', '.join(known)}" if known else "has no parameters"
             raise UserError(f"{cls.name} {takes}.")
-        return cls(**settings)
+        return cls(**unnamed, **settings)
 
     def arguments(self) -> list[str]:
-        """What stands between the brackets: the settings that are not the default."""
-        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return [f"{field.name}={spell(value)}" for field, value in values if value != field.default]
+        """What stands between the brackets: the members, then the settings that are not the default."""
+        written: list[str] = []
+        for field in dataclasses.fields(self):
+            if isinstance(value := getattr(self, field.name), tuple):
+                written[:0] = map(str, value)
+            elif value != field.default:
+                written.append(f"{field.name}={spell(value)}")
+        return written
 
     def __str__(self) -> str:
         arguments = self.arguments()
@@ -99,6 +140,7 @@ def spell(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Recipe(Declared, ABC):
+    role = "classifier"
     comfortable_rows: ClassVar[int] = 250_000  # what it fits in a few seconds
 
     @abstractmethod

@@ -10,6 +10,7 @@ from arbtree.learners.notation import parse_recipe
 from tests.samples import any_rows, noisy_rows, rows_of
 
 RECIPES = ["id3", "cart", "bayes", "wpebls", "boost"]
+RECIPES += ["standardize | select(keep=3) | bayes", "weighted_vote(id3, bayes)"]
 
 pytestmark = [pytest.mark.parametrize("recipe", [*map(parse_recipe, RECIPES)], ids=RECIPES)]
 

@@ -25,9 +25,21 @@ def test_a_recipe_prints_as_it_is_written_without_its_defaults():
         ("boost(rounds=1+1)", "Cannot read"),
         ("print('run').upper()", "Cannot read"),
         ("3", "no classifier"),
+        ("standardize", "Follow it with one"),
+        ("cart | bayes", "Only a transform"),
+        ("standardize | rescale", "ends in a classifier"),
+        ("select(rank=cart) | cart", "takes a ranking"),
+        ("vote(cart)", "two or more classifiers"),
+        ("standardize | " * 30 + "cart", "nests at most"),
         ("cart(" * 30 + ")" * 30, "nests at most"),
     ],
 )
 def test_a_bad_recipe_is_refused_with_its_cause(text, message):
     with pytest.raises(UserError, match=message):
         parse_recipe(text)
+
+
+def test_pipelines_and_committees_nest_and_print_as_they_are_written():
+    text = 'rescale(low=-1) | select(keep=20) | vote(cart, standardize | bayes, ballot="hard")'
+    assert str(parse_recipe(text)) == text
+    assert parse_recipe("standardize | (rescale | cart)") == parse_recipe("(standardize | rescale) | cart")

@@ -1,0 +1,70 @@
+"""`transform | classifier`. A longer pipeline is one whose classifier is a pipeline."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arbtree.codec import stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import UserError
+from arbtree.learners.recipe import Model, Recipe, slot, spell
+from arbtree.learners.transform import Mapping, Transform
+
+_CELLS = 1 << 22  # mapped at once, so that scoring needs little memory beside the rows
+
+
+@stored("pipeline")
+@dataclass(frozen=True, eq=False)
+class Piped(Model):
+    mapping: Mapping
+    model: Model
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        step = max(_CELLS // len(rows.space.sizes), 4096)
+        parts = (rows[first : first + step] for first in range(0, len(rows) or 1, step))
+        return np.concatenate([self.model.probabilities(self.mapping.apply(part)) for part in parts])
+
+    def check(self, space: Space) -> None:
+        self.model.check(self.mapping.check(space))
+
+    def cost(self, space: Space) -> float:
+        return self.mapping.cost(space) + self.model.cost(self.mapping.check(space))
+
+
+@dataclass(frozen=True)
+class Pipeline(Recipe):
+    """A transform, then a classifier on what it gives."""
+
+    name = "pipeline"
+
+    transform: Transform = slot(None, "the first step", Transform)
+    learner: Recipe = slot(None, "all that follows", Recipe)
+
+    @property
+    def comfortable_rows(self) -> int:  # type: ignore[override]
+        return min(self.transform.comfortable_rows, self.learner.comfortable_rows)
+
+    def fit(self, rows: Rows, seed: int) -> Piped:
+        """Every step takes the same seed, so pipelines that start alike can share their first fits."""
+        mapping, mapped = self.transform.fit(rows, seed)
+        return Piped(mapping, self.learner.fit(mapped, seed))
+
+    def cost(self, space: Space, rows: int) -> float:
+        return self.transform.cost(space, rows) + self.learner.cost(*self.transform.outcome(space, rows))
+
+    def __str__(self) -> str:
+        return f"{self.transform} | {self.learner}"
+
+
+def pipe(*parts: Any) -> Recipe:
+    """The recipe `parts[0] | parts[1] | ...`."""
+    *steps, learner = parts
+    if not isinstance(learner, Recipe):
+        raise UserError(f"A pipeline ends in a classifier, such as knn, and {spell(learner)} is none.")
+    for step in steps:
+        if not isinstance(step, Transform):
+            raise UserError(f"Only a transform can stand before a |, and {spell(step)} is none.")
+    return functools.reduce(lambda rest, step: Pipeline(step, rest), reversed(steps), learner)

@@ -1,0 +1,57 @@
+"""What a pipeline knows of its steps: transforms, the mappings that come of them, and rankings."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.learners.recipe import Declared
+
+
+class Mapping(ABC):
+    """A fitted transform: a stored dataclass that takes rows into a space that was fixed by the fit."""
+
+    @abstractmethod
+    def apply(self, rows: Rows) -> Rows:
+        """The same rows in the same order. A row's image never depends on the other rows."""
+
+    @abstractmethod
+    def check(self, space: Space) -> Space:
+        """Raise DamagedError unless it suits rows of `space`. Returns the space of their images."""
+
+    def cost(self, space: Space) -> float:
+        """Rough nanoseconds to map a row."""
+        return 5.0 * len(space.sizes)
+
+
+@dataclass(frozen=True)
+class Transform(Declared, ABC):
+    role = "transform"
+    comfortable_rows = 1_000_000
+
+    @abstractmethod
+    def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
+        """The mapping for new rows, and the rows that the next step learns from, which may be fewer."""
+
+    def cost(self, space: Space, rows: int) -> float:
+        """Rough seconds to fit so many rows."""
+        return 2e-8 * (rows + 500) * len(space.sizes)
+
+    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
+        """About what the next step will be given, for working out its cost before any fit."""
+        return space, rows
+
+
+@dataclass(frozen=True)
+class Ranking(Declared, ABC):
+    role = "ranking"
+
+    @abstractmethod
+    def merits(self, rows: Rows) -> np.ndarray:
+        """[attribute] how much each tells of the class; more is better."""
+
+    def cost(self, space: Space, rows: int) -> float:
+        """Rough seconds to rank on so many rows."""
+        return 1e-8 * (rows * len(space.sizes) + 5 * space.bins * space.classes)
