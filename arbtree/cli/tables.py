@@ -148,9 +148,12 @@ def _refuse_options(folder: Path, *values: Any) -> None:
 
 
 def print_summary(summary: "Summary") -> None:
-    facts = summary.facts()
+    print_facts(summary.facts(), summary.notes)
+
+
+def print_facts(facts: Mapping[str, str], notes: list[str]) -> None:
     width = max(map(len, facts))
     for subject, fact in facts.items():
         report.note(report.plain(f"{subject:{width}}  {fact}"))
-    for note in summary.notes:
+    for note in notes:
         report.note(report.plain(f"Note: {note}."))

@@ -26,15 +26,19 @@ class Dealt(NamedTuple):
     shards: np.ndarray  # [row] see Dealer.deal
 
 
-def write_shards(folder: Path, count: int, space: Space, batches: Iterable[Dealt]) -> tuple[ShardEntry, ...]:
-    """Write one or more batches as `count` shards, in each of which the rows keep their order."""
+def write_shards(
+    folder: Path, count: int, space: Space, batches: Iterable[Dealt], first: int = 0
+) -> tuple[ShardEntry, ...]:
+    """Write one or more batches as `count` shards, numbered from `first`. In each, rows keep their order."""
     with tempfile.TemporaryFile(dir=folder) as file:
         spool = _Spool(file)
         for rows, names, shards in _gathered(batches, min(count * _PIECE_BYTES, _PENDING_BYTES)):
             order, bounds = by_shard(shards, count)
             spool.add(rows[order], None if names is None else names.take(order), bounds)
         file.flush()
-        return tuple(write_shard(folder, shard, *spool.collect(shard, space)) for shard in range(count))
+        return tuple(
+            write_shard(folder, first + shard, *spool.collect(shard, space)) for shard in range(count)
+        )
 
 
 def _gathered(batches: Iterable[Dealt], size: int) -> Iterator[Dealt]:
