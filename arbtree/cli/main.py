@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Each is the function of that name in the module of that name. The help lists them in this order.
 COMMANDS = [
     "shard",
+    "sites",
     "train",
     "baseline",
     "predict",

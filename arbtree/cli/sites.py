@@ -1,0 +1,197 @@
+"""`arbtree sites`: a genome and its genes to labelled splice-site windows."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from arbtree.cli import genomes, options, report, tables
+from arbtree.cluster.dealing import deal, serve
+from arbtree.cluster.team import Team
+from arbtree.data import outputs
+from arbtree.data.genome.regions import Region
+from arbtree.data.tables.reading import Sharding
+from arbtree.errors import UserError
+
+if TYPE_CHECKING:
+    from arbtree.data.genome.sites import Marked, Windowing
+    from arbtree.data.genome.survey import Survey
+
+MAX_WIDTH = 20_000
+_TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE)
+
+
+@click.command(
+    epilog=options.example(
+        "arbtree sites genome.fa.gz genes.gff3.gz --shards 256",
+        "arbtree sites genome.fa.gz genes.gtf --region chr2 --negatives 0.01 -o chr2.csv",
+    )
+)
+@genomes.genome
+@click.argument("annotation", type=genomes.FILE)
+@options.output("shards", "The folder to write, or a .csv, .tsv or .parquet table.")
+@genomes.regions
+@click.option("--width", type=click.IntRange(4, MAX_WIDTH), default=60, help="Bases in a window.")
+@click.option(
+    "--negatives",
+    type=click.FloatRange(1e-9, 1),
+    default=1.0,
+    metavar="SHARE",
+    help="Keep this share of the false sites, weighted up.",
+)
+@click.option(
+    "--name-field",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Name a sequence by this part of its FASTA header, cut at blanks and any of :|,;=",
+)
+@click.option("--aliases", type=genomes.FILE, help="A file with the names of one sequence on each line.")
+@tables.sharding_options
+@options.seed
+@options.force
+@options.as_json
+@click.pass_obj
+def sites(
+    team: Team,
+    genome: Path,
+    annotation: Path,
+    output: Path,
+    regions: list[Region],
+    width: int,
+    negatives: float,
+    name_field: int | None,
+    aliases: Path | None,
+    sharding: Sharding,
+    seed: int,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Turn a genome and its genes into labelled splice-site windows.
+
+    GENOME is FASTA, and ANNOTATION is GTF or GFF3; both may be compressed. Every GT and every AG on either
+    strand becomes a row, labelled donor, acceptor or neither.
+    """
+    from arbtree.data.genome.annotation import read_annotation
+    from arbtree.data.genome.sites import Marked, Windowing
+    from arbtree.data.genome.survey import Sources, Survey
+    from arbtree.data.genome.table import SITES
+
+    is_table = _TABLE.search(output.name)
+    if math.isnan(negatives):
+        raise click.BadParameter("it must be a share above 0 and up to 1.", param_hint="--negatives")
+    if not genome.is_file():
+        raise UserError(
+            f"{genome} is a pipe, and the genome is read twice. Name its file, compressed or not."
+        )
+    if is_table and sharding != Sharding():
+        raise UserError(
+            f"--shards and --partition are for a folder, and {output} is a table. Leave them out."
+        )
+    windowing, inputs = Windowing(width, negatives, seed), filter(None, [genome, annotation, aliases])
+    create, kind = (outputs.new_file, SITES) if is_table else (outputs.new_folder, outputs.SHARDS)
+    with team.on_leader(create(output, kind, inputs, force)) as draft:
+        counts, parts = None, iter(list[Marked]())
+        if team.leads:
+            sources = Sources(genome, annotation, regions, name_field, aliases)
+            survey = Survey(sources, read_annotation(annotation))
+            counts = windowing.class_counts(_tracked("Counting sites", windowing.marked(survey.sequences())))
+            parts = _tracked(
+                "Writing sites", windowing.marked(Survey(sources, survey.annotation).sequences())
+            )
+        if is_table:
+            shards = _write_table(team, draft, parts, windowing)
+        else:
+            shards = _write_shards(team, draft, parts, windowing, replace(sharding, seed=seed), counts)
+    if counts is not None:
+        facts = _facts(survey, counts, shards)
+        tables.print_facts(_for_people(facts), facts["notes"])
+        report.note(f"Wrote {output}.")
+        if as_json:
+            report.as_json(facts)
+
+
+def _tracked(task: str, parts: Iterable["Marked"]) -> Iterator["Marked"]:
+    with report.progress(f"{task}, in bases") as advance:
+        for part in parts:
+            yield part
+            advance(len(part.stretch))
+
+
+def _write_table(team: Team, path: Path | None, parts: Iterator["Marked"], windowing: "Windowing") -> int:
+    from xopen import xopen
+
+    from arbtree.data.genome.table import columns, site_table
+    from arbtree.data.predictions import format_of
+
+    form = format_of(Path(team.broadcast(str(path))))
+
+    def encode(part: "Marked") -> np.ndarray:
+        return form.encode(site_table(part, windowing))
+
+    if path is None:
+        serve(team, encode)
+    else:
+        with xopen(path, "wb", threads=0) as file:
+            form.write(columns(windowing), deal(team, encode, parts), file)
+    return 0
+
+
+def _write_shards(
+    team: Team,
+    draft: Path | None,
+    parts: Iterator["Marked"],
+    windowing: "Windowing",
+    sharding: Sharding,
+    counts: np.ndarray | None,
+) -> int:
+    """The leader reads the genome and hands it round. Each rank writes its own share of the shards."""
+    from arbtree.data.genome.sites import write_site_shards
+    from arbtree.data.partition import Dealer
+    from arbtree.data.store import Manifest
+
+    folder = Path(team.broadcast(str(draft)))
+    dealer = Dealer(sharding, windowing.schema.space, team.broadcast(counts))
+    writers = team.among(team.ranks[: dealer.shards])
+    if team.rank in writers.ranks:
+        if not folder.is_dir():
+            raise UserError(f"Rank {team.rank} cannot see {folder.parent}. Write to a shared file system.")
+        own = range(*(rank * dealer.shards // writers.size for rank in (team.rank, team.rank + 1)))
+        shared = iter(lambda: writers.broadcast(next(parts, None)), None)
+        entries = writers.gather(write_site_shards(folder, own, shared, windowing, dealer))
+        if team.leads:
+            Manifest(windowing.schema, dealer.partition, tuple(itertools.chain(*entries))).write(folder)
+    return dealer.shards
+
+
+def _facts(survey: "Survey", counts: np.ndarray, shards: int) -> dict[str, Any]:
+    from arbtree.data.genome.windows import CLASSES
+
+    found = survey.counts
+    return {
+        "rows": counts.sum(),
+        "shards": shards,
+        "classes": dict(zip(CLASSES, counts, strict=True)),
+        **{
+            key: found[key]
+            for key in ("sequences", "introns", "donors", "gt_donors", "acceptors", "ag_acceptors")
+        },
+        "not_gt_ag_share": 1 - found["gt_ag_introns"] / found["introns"] if found["introns"] else 0.0,
+        "sequences_left_out": survey.left_out,
+        "notes": survey.notes(),
+    }
+
+
+def _for_people(facts: dict[str, Any]) -> dict[str, str]:
+    return {
+        "sequences": "{sequences:,}".format_map(facts),
+        "introns": "{introns:,}, of which {not_gt_ag_share:.1%} are not GT-AG".format_map(facts),
+        "donors": "{donors:,}, of which {gt_donors:,} read GT and get a row".format_map(facts),
+        "acceptors": "{acceptors:,}, of which {ag_acceptors:,} read AG and get a row".format_map(facts),
+        "rows": ("{rows:,} in {shards:,} shards" if facts["shards"] else "{rows:,}").format_map(facts),
+    }

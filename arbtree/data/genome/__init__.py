@@ -1,0 +1,1 @@
+"""Genomes and their annotations, as windows around every GT and AG."""

@@ -1,0 +1,50 @@
+"""Which of an annotation's sequences each of a FASTA's is."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from arbtree.data.genome.fasta import Record, text_file
+from arbtree.data.genome.regions import without_chr
+
+
+class Naming:
+    """`field` picks the name from a header. Each line of `aliases` lists the names of one sequence."""
+
+    def __init__(self, annotated: Collection[str], field: int | None, aliases: Path | None) -> None:
+        self._annotated, self._field = annotated, field
+        self._by_bare_name = {without_chr(name): name for name in annotated}
+        lines = text_file(aliases).lines() if aliases else ()
+        groups = [re.findall(r'[^\s,;"]+', line) for line in lines if not line.startswith("#")]
+        self._aliases = {name: group for group in groups for name in group}
+
+    def names(self, record: Record) -> list[str]:
+        """All that a sequence goes by."""
+        picked = _fields(record.header)[self._field - 1 : self._field] if self._field else []
+        own = [*picked, record.name]
+        return own + [alias for name in own for alias in self._aliases.get(name, ())]
+
+    def match(self, names: Sequence[str]) -> str | None:
+        """The annotation's name for the sequence with these names."""
+        exact = (name for name in names if name in self._annotated)
+        near = (self._by_bare_name.get(without_chr(name)) for name in names)
+        return next(exact, None) or next(filter(None, near), None)
+
+    def remedy(self, headers: Sequence[str]) -> str:
+        """What to do when no name matches."""
+        matches = {
+            (field, name)
+            for header in headers
+            for field, text in enumerate(_fields(header), 1)
+            if (name := self.match([text]))
+        }
+        aliases = "--aliases FILE, where each line of FILE has both names of one sequence"
+        for field, count in Counter(field for field, _ in sorted(matches)).most_common(1):
+            if 2 * count > min(len(headers), len(self._annotated)):
+                return f"Add --name-field {field} to take that part of each header as its name, or {aliases}."
+        return f"If the files belong together, add {aliases}."
+
+
+def _fields(header: str) -> list[str]:
+    return re.findall(r"[^\s:|,;=]+", header)

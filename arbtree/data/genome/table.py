@@ -1,0 +1,46 @@
+"""Labelled windows as the table `site,sequence,class`."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arbtree.data.genome.sites import Marked, Windowing
+from arbtree.data.genome.windows import CLASSES, LETTERS
+from arbtree.data.outputs import Kind
+from arbtree.data.predictions import format_of
+from arbtree.data.schema import ROW_WEIGHT
+
+_TEXT = pa.large_string()
+
+
+def columns(windowing: Windowing) -> pa.Schema:
+    weight = [(ROW_WEIGHT, pa.float64())] if windowing.negatives < 1 else []
+    return pa.schema([("site", _TEXT), ("sequence", _TEXT), *weight, ("class", _TEXT)])
+
+
+def site_table(marked: Marked, windowing: Windowing) -> pa.Table:
+    """A site is named by its sequence, its leftmost base counted from 1, and its strand."""
+    (found, labels), schema = windowing.kept(marked), windowing.schema
+    letters = np.ascontiguousarray(LETTERS.take(schema.space.unpack(found.rows(schema).packed)).T)
+    place, strand = pa.array(found.places + 1).cast(pa.string()), pc.if_else(found.reverse, "-", "+")
+    cells = {
+        "site": pc.binary_join_element_wise(marked.stretch.name, place, strand, ":"),
+        "sequence": pa.array(letters.view(f"S{windowing.width}").ravel()).cast(_TEXT),
+        ROW_WEIGHT: windowing.weights(labels),
+        "class": pa.array(CLASSES).take(labels),
+    }
+    return pa.table(cells).select(columns(windowing).names).cast(columns(windowing))
+
+
+def _holds_sites(path: Path) -> bool:
+    try:
+        names = format_of(path).column_names(path)
+    except (OSError, EOFError, ValueError, csv.Error):
+        return False
+    return [name for name in names if name != ROW_WEIGHT] == ["site", "sequence", "class"]
+
+
+SITES = Kind("a table of sites", _holds_sites)

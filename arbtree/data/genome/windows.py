@@ -1,0 +1,114 @@
+"""Candidate sites, and their windows as packed rows.
+
+A site's place is that of its leftmost base on the forward strand, from 0. There the four kinds read
+GT, AG, AC and CT, so no two sites share a place.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import Bytes, stored
+from arbtree.data.genome.fasta import Record
+from arbtree.data.rows import Rows
+from arbtree.data.schema import Schema, SequenceColumn
+
+CLASSES = ("acceptor", "donor", "neither")
+ACCEPTOR, DONOR, NEITHER = range(3)
+LETTERS = np.frombuffer(b"NACGT", np.uint8)  # by code
+CODES = SequenceColumn("sequence", 1).letter_codes  # by letter
+COMPLEMENT = CODES[list(b"NTGCA")]  # by code
+
+_STRETCH_BASES = 2**25  # in all of a stretch's windows, were there one at every place
+
+
+def pair(letters: bytes) -> int:
+    """Two bases as one number, as `pairs` gives them."""
+    return int(pairs(*CODES[list(letters)]))
+
+
+def pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first * len(LETTERS) + second
+
+
+_CLASS = np.full(len(LETTERS) ** 2, NEITHER, np.int32)  # that a site would have if it were used, by pair
+_CLASS[[pair(b"AG"), pair(b"CT"), pair(b"GT"), pair(b"AC")]] = ACCEPTOR, ACCEPTOR, DONOR, DONOR
+_REVERSE = np.isin(np.arange(len(_CLASS)), [pair(b"CT"), pair(b"AC")])
+
+
+def site_schema(width: int) -> Schema:
+    return Schema((SequenceColumn("sequence", width),), CLASSES, "class")
+
+
+def bases_before(width: int) -> int:
+    """How many of a window's bases come before its dinucleotide."""
+    return (width - 2) // 2
+
+
+@stored("stretch")
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A part of a sequence, small enough to send, and to hold all the windows of."""
+
+    name: str
+    start: int
+    width: int  # of a window
+    letters: Bytes  # with `width` more on either side, which are N beyond the sequence's ends
+
+    def __len__(self) -> int:
+        return len(self.letters) - 2 * self.width
+
+    def candidates(self) -> "Candidates":
+        codes = CODES.take(self.letters)
+        both = pairs(codes[self.width : -self.width], codes[self.width + 1 : -self.width + 1])
+        offsets = np.flatnonzero((_CLASS != NEITHER).take(both))
+        return Candidates(self, codes, offsets + self.start, both.take(offsets))
+
+
+def stretches(record: Record, spans: Iterable[range], width: int) -> Iterator[Stretch]:
+    step = _STRETCH_BASES // max(width, 64)
+    for span in spans:
+        for start in span[::step]:
+            first, last = start - width, min(start + step, span.stop) + width
+            letters = (b"N" * -first + record.letters[max(first, 0) : last]).ljust(last - first, b"N")
+            yield Stretch(record.name, start, width, np.frombuffer(letters, np.uint8))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """GT and AG on either strand of a stretch, in the order of their places."""
+
+    stretch: Stretch
+    codes: np.ndarray  # of the stretch's letters
+    places: np.ndarray
+    pairs: np.ndarray  # as read on the forward strand
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, which: np.ndarray) -> "Candidates":
+        return Candidates(self.stretch, self.codes, self.places[which], self.pairs[which])
+
+    @property
+    def classes(self) -> np.ndarray:
+        """DONOR for a GT, and ACCEPTOR for an AG."""
+        return _CLASS.take(self.pairs)
+
+    @property
+    def reverse(self) -> np.ndarray:
+        return _REVERSE.take(self.pairs)
+
+    def rows(self, schema: Schema) -> Rows:
+        """Their windows, each read along its own strand, with no labels."""
+        strands = np.concatenate([self.codes, COMPLEMENT.take(self.codes[::-1])])
+        forward = self.places + (self.stretch.width - self.stretch.start)
+        starts = np.where(self.reverse, len(strands) - 2 - forward, forward) - bases_before(
+            self.stretch.width
+        )
+        packed = kernels.windows.pack_windows(schema.space.packing, strands, starts)
+        count = len(packed)
+        return Rows(
+            schema.space, packed, np.empty((count, 0)), np.zeros(count, np.int32), np.ones(count), self.places
+        )
