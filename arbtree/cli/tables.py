@@ -127,6 +127,8 @@ def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> I
         for note in stream.notes:
             report.note(f"Note: {note}.")
         yield stream
+    if count := stream.rows_without_values:
+        report.note(f"Note: rows with no value that the model knows, such as a row of units: {count:,}.")
 
 
 def check_input(path: Path, team: "Team") -> None:

@@ -1,7 +1,9 @@
+import csv
 import sys
 from pathlib import Path
 
 import h5py
+import pytest
 
 from arbtree.data.store import ShardFolder
 
@@ -74,3 +76,21 @@ def test_each_node_shards_a_table_into_a_folder_of_its_own_and_removes_it(mpirun
     )
     assert folders[0] == folders[1] != folders[2] and sum(map(int, rows)) == 200
     assert not any(Path(folder).exists() for folder in folders)
+
+
+@pytest.mark.parametrize("option", [("--label", "y"), ("--shards", "2"), ("--partition", "proportional")])
+def test_an_option_for_a_table_is_refused_with_a_shard_folder(arbtree, doses, option):
+    assert f"{option[0]} is for a table" in arbtree("train", "shards", *option).error
+
+
+def test_a_file_sorted_by_class_trains_a_model_that_knows_all_classes(arbtree):
+    Path("table.csv").write_text("p,q,y\n" + "0,9,no\n" * 60 + "9,0,yes\n" * 60 + "5,5,None\n" * 60)
+    Path("new.csv").write_text("q,note,p\n9,a,0\n0,b,9\n5,c,5\n")
+    assert arbtree("train", "table.csv", "--learner", "bayes", "--partition", "contiguous").status == 0
+    header, *rows = csv.reader(arbtree("predict", "model.arb", "new.csv").output.splitlines())
+    assert header == ["prediction", "p_no", "p_None", "p_yes"] and len(rows) == 3
+
+
+def test_names_and_labels_cannot_steer_the_terminal(arbtree):
+    Path("table.csv").write_text("\x1b[2Jx,y\n1,\x1b[31ma\n2,b\n")
+    assert "\x1b" not in arbtree("shard", "table.csv").stderr

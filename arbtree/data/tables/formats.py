@@ -46,6 +46,8 @@ def local_files(paths: Sequence[Path], encoding: str) -> Iterator[list[File]]:
 def open_table(file: File, reading: Reading) -> Table:
     with file.opened("rb") as stream:
         start = stream.read(8)
+    if not start:
+        raise UserError(f"{file.source} is empty. Export it again.")
     for magic, kind in _NO_TABLES.items():
         if start.startswith(magic):
             raise UserError(f"{file.source} is {kind}.")

@@ -36,7 +36,7 @@ def find_layout(file: File, reading: Reading) -> Layout:
     separator = max(_SEPARATORS, key=lambda mark: _regularity(list(_split(lines, mark).values())))
     records = _split(lines, separator)
     if not records:
-        raise UserError(f"{file.source} is empty{' below the skipped lines' * bool(skip)}. Export it again.")
+        raise UserError(f"{file.source} has only blank lines{' below those skipped' * bool(skip)}.")
     width, _ = _usual_width(records.values())
     check_width(file.source, width)
     body = [record for record in records.values() if len(record) == width]

@@ -44,6 +44,7 @@ class Stream:
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
         self.unknown_labels: Counter[str] = Counter()  # rows, by label
         self.left_out: Counter[str] = Counter()  # rows, by reason
+        self.rows_without_values = 0
 
     def unlabelled(self, first: int = 0, step: int = 1) -> Iterator[Batch]:
         """Every row of the batches `first`, `first + step` and so on. The others are not encoded."""
@@ -75,8 +76,10 @@ class Stream:
         encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
         columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
         for chunk in self._chunks(columns, first, step):
-            rows = usable(chunk, label, weight, self.left_out) if label else chunk
-            yield Batch(encoder.rows(rows), encoder.names(rows))
+            kept = usable(chunk, label, weight, self.left_out) if label else chunk
+            rows = encoder.rows(kept)
+            self.rows_without_values += int((~rows.packed[rows.packed[:, 0] == 0].any(axis=1)).sum())
+            yield Batch(rows, encoder.names(kept))
 
     def _chunks(self, columns: dict[str, str], first: int, step: int) -> Iterator[Chunk]:
         if not self._folder:

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
+from arbtree.data.tables.cells import gist
 from arbtree.data.tables.roles import Roles, usable
 from arbtree.data.tables.stash import Stash
 from arbtree.data.tables.table import Chunk, Table, chunks
 from arbtree.data.tables.tallies import DateTally, LetterTally, NucleotideTally, NumberTally, Tally, TextTally
 
+_TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
 _SAMPLE_CELLS = 2**24  # from all columns together
 
@@ -42,6 +45,7 @@ def survey(tables: Sequence[Table], roles: Roles, stash: Stash, advance: Callabl
         stash.clear()
         for whole in chunks(tables):
             if chunk := usable(whole, roles.label, roles.weight, left_out):
+                _refuse_totals(chunk)
                 cells = {name: chunk.cells[name] for name in (roles.id, roles.weight, roles.group) if name}
                 cells |= {column.name: column.add(chunk) for column in columns}
                 stash.add(replace(chunk, cells=cells | {roles.label: labels.add(chunk, roles.label)}))
@@ -62,6 +66,14 @@ def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
             yield DateTally(size, dates.candidates(table.notation.date_format))
         yield NucleotideTally()
     yield TextTally()
+
+
+def _refuse_totals(chunk: Chunk) -> None:
+    """Where labels are numbers, a row of sums below the data would be learned as a class."""
+    name, cells = next(iter(chunk.cells.items()))
+    last = cells[-1].as_py()
+    if gist(str(last)).rstrip(":") in _TOTALS and pc.index(cells, last).as_py() == len(cells) - 1:
+        raise chunk.fault(name, len(chunk) - 1, "starts a row of totals, it seems. Delete that row.")
 
 
 class _Column:

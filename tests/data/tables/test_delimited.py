@@ -81,6 +81,10 @@ def test_an_unclear_file_is_refused_with_the_option_that_settles_it(arbtree, wri
         (CLEAN.replace(",yes", ',"yes', 1), "Close the quotation mark"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (b"\x1f\x8b\x08\0\0\0\0\0\0\3" + b"\xff" * 40, "cannot be read"),
+        (
+            "town,size,y\nBath,1,1\nKöln,2,0\nRome,2,1\nTotal,5,2\n",
+            "row 5, column 'town': 'Total' starts a row",
+        ),
         (b"PK\3\4", "workbook"),
     ],
 )

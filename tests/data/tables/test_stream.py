@@ -39,6 +39,10 @@ def test_an_unseen_category_is_missing_and_counted(pets, write):
     assert stream.unseen == {"pet": 2}
 
 
+def test_a_row_without_values_is_counted(pets, write):
+    assert pets.stream(write("age,pet / -, / 0, / ,cat"), "unlabelled")[1].rows_without_values == 1
+
+
 def test_labels_spelled_differently_are_matched_and_unknown_ones_reported(pets, write):
     rows, stream = pets.stream(write("age,pet,y / 0,cat,YES / 0,cat,no. / 0,cat,1 / 0,cat,"))
     assert rows.labels.tolist() == [1, 0, UNKNOWN]
