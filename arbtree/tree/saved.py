@@ -1,0 +1,81 @@
+"""Finished work on disk, so that the same command resumes where a stopped one left off."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import arbtree
+import native_kernels
+from arbtree import codec
+from arbtree.cluster.team import Team
+from arbtree.errors import DamagedError, UserError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SavedWork:
+    """A folder with a file for each finished piece. The default has no folder, and keeps nothing.
+
+    A piece is written in place and never synced: one that a crash tears fails its checksum, and is made anew.
+    """
+
+    folder: Path | None = None
+
+    @classmethod
+    def within(cls, parent: Path, key: object, team: Team) -> "SavedWork":
+        """Called by the whole team. `key` is a value for the codec, which holds the data's manifest and
+        the options. A rank on whose host `parent` does not exist keeps nothing.
+        """
+        own = _digest(codec.encode(key))
+        leaders, source = team.broadcast((own, _source_digest()) if team.leads else None)
+        if own != leaders:
+            raise UserError(
+                f"Rank {team.rank} has other data or options than rank {team.ranks[0]}. "
+                "Give all ranks the same command, and all nodes the same manifest."
+            )
+        name = f".arbtree-saved-{_digest(f'{own}{source}'.encode())}"
+        return cls(parent / name if parent.is_dir() else None)
+
+    def exists(self) -> bool:
+        return bool(self.folder and self.folder.is_dir())
+
+    def load(self, name: str, kind: type[T]) -> T | None:
+        """The piece, if this host has it whole."""
+        if not self.folder:
+            return None
+        try:
+            value = codec.decode((self.folder / name).read_bytes())
+        except (FileNotFoundError, DamagedError):
+            return None
+        return value if isinstance(value, kind) else None
+
+    def save(self, name: str, value: object) -> None:
+        if not self.folder:
+            return
+        try:
+            self.folder.mkdir(mode=0o700, exist_ok=True)  # some models hold training rows
+            (self.folder / name).write_bytes(codec.encode(value))
+        except OSError as error:
+            raise UserError(
+                f"Cannot save finished work in {self.folder.parent}: {error.strerror}. "
+                "Make room, or choose another place."
+            ) from error
+
+    def remove(self, team: Team) -> None:
+        """Called by the whole team, and by its leader only when the result is safe."""
+        team.total(0)
+        if self.folder and team.on_this_node().leads:
+            shutil.rmtree(self.folder, ignore_errors=True)  # hosts may share the folder
+
+
+def _source_digest() -> str:
+    """Another build of arbtree might have made other pieces."""
+    packages = [Path(package.__path__[0]) for package in (arbtree, native_kernels)]
+    return _digest(b"".join(path.read_bytes() for root in packages for path in sorted(root.rglob("*.py"))))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=10).hexdigest()

@@ -1,0 +1,21 @@
+from arbtree.cluster.team import Team
+from arbtree.tree.saved import SavedWork
+
+
+def test_a_run_finds_and_removes_only_its_own_work(tmp_path):
+    ours, theirs = (SavedWork.within(tmp_path, ("data", seed), Team()) for seed in (0, 1))
+    ours.save("piece", "ours")
+    assert theirs.load("piece", str) is None
+    theirs.save("piece", "theirs")
+    assert SavedWork.within(tmp_path, ("data", 0), Team()).load("piece", str) == "ours"
+    ours.remove(Team())
+    assert list(tmp_path.iterdir()) == [theirs.folder]
+
+
+def test_a_piece_torn_at_any_byte_counts_as_not_made(tmp_path):
+    work = SavedWork.within(tmp_path, "key", Team())
+    work.save("piece", (1, 2))
+    whole = (work.folder / "piece").read_bytes()
+    for size in range(len(whole)):
+        (work.folder / "piece").write_bytes(whole[:size])
+        assert work.load("piece", tuple) is None
