@@ -5,10 +5,14 @@ that runs no kernel never pays for importing Numba.
 """
 
 import importlib
+import threading
 from typing import Any
+
+_importing = threading.RLock()  # threads that enter Numba by different modules can deadlock
 
 
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    return importlib.import_module(f"{__name__}.{name}")
+    with _importing:
+        return importlib.import_module(f"{__name__}.{name}")

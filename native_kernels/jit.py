@@ -10,14 +10,19 @@ import os
 import platform
 import re
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 import llvmlite.binding
 import numba
 import platformdirs
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 CPU_FEATURES: str = (
     llvmlite.binding.get_host_cpu_features().flatten()
@@ -25,6 +30,7 @@ CPU_FEATURES: str = (
     else numba.config.CPU_FEATURES
 )
 
+_QUIET_SECONDS = 5
 _log = logging.getLogger(__name__)
 _jit = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
@@ -46,25 +52,79 @@ def allocating(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that Python calls. It is compiled at its first call, by one process while the rest wait."""
-    folder = cache_folder() / _fingerprint(function.__module__)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    dispatcher = _jit(cache=True, nogil=True)(function)
-    numba.config.CACHE_DIR = users_folder
+    dispatcher = _jit(nogil=True)(function)
     load_or_compile = dispatcher.compile
 
+    @global_compiler_lock
     def compile_once(signature: Any) -> Any:
-        ready = folder / _digest(f"{function.__name__}{signature}")
-        if ready.exists():
+        # A folder for each signature, since two hosts that add to one index of Numba's can mix up its files.
+        folder = cache_folder() / _digest(
+            f"{_fingerprint(function.__module__)}{function.__name__}{signature}"
+        )
+        dispatcher._cache = _Cache(function, folder)
+        with nullcontext() if (folder / "ready").exists() else _compiling(folder):
             return load_or_compile(signature)
-        with filelock.FileLock(Path(tempfile.gettempdir(), f"arbtree-{os.getuid()}-{ready.name}.lock")):
-            if not ready.exists():
-                _log.info("compiling %s, once for this kind of CPU", function.__name__)
-            compiled = load_or_compile(signature)
-            ready.touch()
-        return compiled
 
     dispatcher.compile = compile_once
     return dispatcher
+
+
+class _Entry(CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> Any:
+        """Without its callees' empty environments, each of which would import a module, SciPy among them."""
+        *rest, environments = super().reduce(compiled)
+        return *rest, tuple(environment for environment in environments if environment.consts)
+
+
+class _Cache(FunctionCache):
+    _impl_class = _Entry
+
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        super().__init__(function)
+        numba.config.CACHE_DIR = users_folder
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first loads its whole compiler and SciPy, where machine code needs only the runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full home costs only time
+            super().save_overload(signature, compiled)
+
+
+@dataclass
+class _Progress:
+    """One note when compiling begins, and a line now and then while it lasts."""
+
+    kernels: int = 0
+    spoke: float | None = None
+
+    def begin(self) -> None:
+        if self.spoke is None:
+            _log.info("Compiling for this kind of CPU. Later runs skip this.")
+        elif time.monotonic() - self.spoke < _QUIET_SECONDS:
+            return
+        else:
+            _log.info("compiling: %d done", self.kernels)
+        self.spoke = time.monotonic()
+
+
+_progress = _Progress()
+
+
+@contextmanager
+def _compiling(folder: Path) -> Iterator[None]:
+    """The lock is on the host's own disk, since some cluster file systems have none."""
+    import filelock
+
+    _progress.begin()
+    with filelock.FileLock(Path(tempfile.gettempdir(), f"arbtree-{os.getuid()}-{folder.name}.lock")):
+        yield
+        with suppress(OSError):
+            (folder / "ready").touch()
+    _progress.kernels += 1
 
 
 @functools.cache

@@ -93,8 +93,7 @@ def as_leader() -> Iterator[None]:
 
 @contextmanager
 def as_follower() -> Iterator[None]:
-    """Silent, but for compiling, which falls to whichever rank comes first."""
-    with _notes_from("native_kernels"), Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
         yield
 
 

@@ -62,15 +62,20 @@ def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
             signal.signal(number, lambda number, _: stop(Outcome.of_signal(number)))
 
 
+def start_thread(work: Callable[[], None]) -> threading.Thread:
+    threading.stack_size(_STACK_BYTES)
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
 def supervise(link: "MpiLink", job: Callable[[], Outcome]) -> int:
     """Run `job`, and return once it has succeeded on every rank. At a failure, end this process."""
     from arbtree.cluster.mpi import poll
 
     outcomes: list[Outcome] = []  # of this rank; the first counts
     on_stop_signal(outcomes.append)
-    threading.stack_size(_STACK_BYTES)
-    worker = threading.Thread(target=lambda: outcomes.append(job()), daemon=True)
-    worker.start()
+    worker = start_thread(lambda: outcomes.append(job()))
     referee = _Referee(link)
     while not outcomes and not referee.verdict():
         worker.join(_WATCH_SECONDS)

@@ -3,17 +3,25 @@
 Nothing here imports NumPy before the rank's share of cores is known.
 """
 
+import gc
 import hashlib
 import os
 import socket
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from arbtree.cluster.cores import allowed_cores, limit_threads
+from arbtree.cluster.allowance import allowed_cores, core_share, limit_threads
 from arbtree.cluster.ending import Outcome, on_stop_signal, supervise
+from arbtree.cluster.launchers import (
+    Launcher,
+    choose_library,
+    find_launcher,
+    is_bare_slurm_task,
+    restart_with_pmi,
+)
 
 if TYPE_CHECKING:
     from arbtree.cluster.mpi import MpiLink
@@ -21,56 +29,45 @@ if TYPE_CHECKING:
 
 Job = Callable[["Team"], Outcome]
 
-# The variables for a launcher's size and rank. Slurm's come last, since an mpirun inside an allocation
-# starts its daemons with srun, and its ranks inherit that step's count.
-_LAUNCHERS = {
-    "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
-    "PMI_SIZE": "PMI_RANK",
-    "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
-}
 _DIGEST = 8  # bytes
-
-
-@dataclass(frozen=True)
-class Launcher:
-    """What the environment says of the program that started this process."""
-
-    variable: str
-    size: int
-    rank: int
-
-
-def find_launcher() -> Launcher | None:
-    for size, rank in _LAUNCHERS.items():
-        if os.environ.get(size, "").isdecimal():
-            return Launcher(size, int(os.environ[size]), int(os.environ.get(rank, 0)))
-    return None
+_YOUNG_OBJECTS = 100_000  # between collections; the usual 700 slows imports
 
 
 def launch(job: Job) -> NoReturn:
     """Run `job` on every rank, print the first failure, and exit with its status."""
+    gc.set_threshold(_YOUNG_OBJECTS)
     launcher = find_launcher()
     several = launcher.size > 1 if launcher else "PMIX_RANK" in os.environ  # PMIx names no size
-    sys.exit(_run_as_rank(job, launcher) if several else _run_alone(job))
+    status = _run_as_rank(job, launcher) if several else _run_alone(job)
+    gc.freeze()  # which spares the exit a last collection
+    sys.exit(status)
 
 
 def _run_alone(job: Job) -> int:
     from arbtree.cluster.team import Team
 
     on_stop_signal(Outcome.exit_now)
-    return job(Team()).announce()
+    if (outcome := job(Team())).status:
+        with suppress(OSError):
+            sys.stdout.flush()
+        outcome.exit_now()  # other threads may still be inside a kernel
+    return 0
 
 
 def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
     from arbtree.cluster.mpi import MpiLink
 
+    choose_library()
     try:
         link = MpiLink()
     except (ImportError, RuntimeError) as error:
-        return _refuse(launcher, f"MPI cannot be loaded ({error}). Name its library in MPI4PY_LIBMPI.")
+        reason = str(error).splitlines()[-1]
+        return _mend_or_refuse(
+            launcher, f"MPI cannot be loaded ({reason}). Name its library in MPI4PY_LIBMPI."
+        )
     if launcher and launcher.size != link.size:
         link.close()
-        return _refuse(
+        return _mend_or_refuse(
             launcher,
             f"the launcher started {launcher.size} ranks ({launcher.variable}), but MPI sees {link.size}: "
             "they belong to different MPIs. Use the mpirun that is installed beside arbtree, or "
@@ -80,8 +77,10 @@ def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
     return supervise(link, lambda: job(team))
 
 
-def _refuse(launcher: Launcher | None, reason: str) -> int:
-    """End ranks that cannot reach each other."""
+def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:
+    """For ranks that cannot reach each other."""
+    if launcher and is_bare_slurm_task():
+        restart_with_pmi(launcher)
     if launcher and launcher.rank:
         time.sleep(2)  # a launcher may kill rank 0 at the first exit, before it has spoken
         return 1
@@ -89,10 +88,9 @@ def _refuse(launcher: Launcher | None, reason: str) -> int:
 
 
 def _join(link: "MpiLink") -> "Team":
-    cores = allowed_cores()
     host = _digest(socket.gethostname())
-    seats = link.exchange(host + _digest(str(cores)))
-    share = max(1, len(cores) // seats.count(seats[link.rank]))
+    seats = link.exchange(host + _digest(str(allowed_cores())))
+    share = core_share(seats.count(seats[link.rank]))
     limit_threads(share)
 
     from arbtree.cluster.team import Team

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar, cast
 
 from arbtree import codec
-from arbtree.cluster.cores import allowed_cores
+from arbtree.cluster.allowance import core_share
 from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Team:
     link: Link | None = None
     trace: Trace = field(default_factory=Trace)
     on_host: frozenset[int] = frozenset({0})  # the world's ranks on this process's host
-    cores: int = field(default_factory=lambda: len(allowed_cores()))  # this rank's share, for threads
+    cores: int = field(default_factory=core_share)  # this rank's share, for threads
 
     @property
     def size(self) -> int:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from arbtree.cluster.cores import allowed_cores
-from arbtree.cluster.launch import find_launcher
+from arbtree.cluster.allowance import core_share
+from arbtree.cluster.launchers import find_launcher
 
 RANKS = [Path(__file__).with_name("ranks.py")]
 
 
 def test_ranks_exchange_values_of_any_size_and_speak_once(mpirun):
     result = mpirun(3, "talk", program=RANKS)
-    share = max(1, len(allowed_cores()) // 3)
+    share = core_share(3)
     assert result.json == {"gathered": [0, 1, 2], "whole": 3, "node": [0, 1, 2], "cores": share}
     assert result.stderr == "a note\n"
 

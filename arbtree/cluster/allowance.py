@@ -1,0 +1,67 @@
+"""The cores and the memory that this job may use on this host."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Counts of cores. The first that is set holds: the user's, then Slurm's, PBS's, Grid Engine's, LSF's.
+_CORE_VARIABLES = (
+    *("ARBTREE_CORES", "OMP_NUM_THREADS"),
+    *("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC"),
+)
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def allowed_cores() -> list[int]:
+    """Those to which the launcher or scheduler has bound this process; macOS binds none."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def core_share(neighbours: int = 1) -> int:
+    """The threads that a process may run, where so many are bound to the same cores."""
+    quotas = [
+        *_limits("", "cpu.max"),
+        *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    ]
+    cores = min([len(allowed_cores()), *(quota // period for quota, period in quotas)])
+    stated = next(filter(None, map(_count, _CORE_VARIABLES)), cores)
+    return max(1, min(cores // neighbours, stated))
+
+
+def limit_threads(count: int) -> None:
+    """BLAS and OpenMP read these as they load, so call this before importing NumPy."""
+    for variable in THREAD_VARIABLES:
+        os.environ.setdefault(variable, os.environ.get(THREAD_VARIABLES[0], str(count)))
+
+
+def host_memory() -> int:
+    """Bytes: the least of the machine's memory, the limits of the cgroups, and what Slurm has granted."""
+    limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    granted = _count("SLURM_MEM_PER_NODE") or _count("SLURM_MEM_PER_CPU") * _count("SLURM_CPUS_ON_NODE")
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(machine, (granted << 20) or machine, *(limit for (limit,) in limits))
+
+
+def _count(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in `files`, for this process's cgroup and each above it that sets a limit.
+
+    Version 2 has the one controller "". Where there is no limit it writes "max", and version 1 writes -1.
+    """
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            for folder in (_CGROUPS / controller / level for level in (own, *own.parents)):
+                with suppress(OSError):
+                    words = " ".join((folder / file).read_text() for file in files).split()
+                    if all(map(str.isdecimal, words)):
+                        yield list(map(int, words))
