@@ -69,9 +69,9 @@ def flags(booleans: pa.Array) -> np.ndarray:
 
 
 def gist(text: str) -> str:
-    """What is left of a name without the things that people vary: case, spacing, a final stop, 1.0 for 1."""
+    """What is left of a name without the things that people vary: case, spacing, a final stop, +1.0 for 1."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
-    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", folded)
+    return re.sub(r"^\+(?=\d)|(?<=\d)(\.0+|,00?)$|(?<=\w)\.$", "", folded)
 
 
 def by_gist(texts: Iterable[str]) -> dict[str, list[str]]:

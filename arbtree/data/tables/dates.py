@@ -23,10 +23,6 @@ _SECONDS_A_DAY = 86_400
 _YEAR_1000 = -354_285
 
 
-def candidates(given: str | None) -> tuple[str, ...]:
-    return (given, ISO) if given else FORMATS
-
-
 def date_texts(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     return tidy(cells, missing + NOT_AVAILABLE)
 
@@ -34,7 +30,6 @@ def date_texts(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
 def days(texts: pa.Array, format: str) -> tuple[np.ndarray, np.ndarray]:
     """[row] days, NaN where there is no date; and the places of the texts that are something else."""
     numbers = _iso_days(texts) if format == ISO else _days(texts, format)
-    numbers[numbers < _YEAR_1000] = np.nan  # %Y takes a year of two digits at its word
     return numbers, np.flatnonzero(np.isnan(numbers) & texts.is_valid().to_numpy(zero_copy_only=False))
 
 
@@ -70,7 +65,8 @@ def unclear(source: str, name: str, formats: Iterable[str]) -> UserError:
 
 def _days(texts: pa.Array, format: str) -> np.ndarray:
     seconds = pc.strptime(texts, format, "s", error_is_null=True).cast(pa.int64())
-    return seconds.to_numpy(zero_copy_only=False) / _SECONDS_A_DAY
+    numbers = seconds.to_numpy(zero_copy_only=False) / _SECONDS_A_DAY
+    return np.where(numbers < _YEAR_1000, np.nan, numbers)  # %Y takes a year of two digits at its word
 
 
 def _iso_days(texts: pa.Array) -> np.ndarray:

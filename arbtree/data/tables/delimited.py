@@ -73,6 +73,8 @@ def _blocks(file: File, layout: Layout) -> Iterator[Block]:
                 f"{row.expected_columns}. Look there for a stray {layout.separator!r} or quotation mark, or "
                 "a line that is no data. --skip N passes over lines above the header."
             ) from error
+        if "Could not skip" in str(error):  # a header with no line end, and so no rows
+            return
         if "UTF8" in str(error):
             raise file.not_text() from error
         if "straddl" in str(error):

@@ -27,6 +27,7 @@ from arbtree.data.tables.roles import weights
 from arbtree.data.tables.table import Chunk, Table
 
 UNKNOWN = -1  # the place of a text that is missing, or not in a vocabulary
+_AS_CATEGORIES = "When training, --categorical takes a column as it is."
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class Encoder:
         days, strays = dates.days(texts, format := self._date_formats.get(key, column.format))
         if len(strays):
             example = "2024-01-31" if format == dates.ISO else format
-            remedy = "Mend it, or add --date-format FORMAT or --missing TEXT."
+            remedy = f"Mend it, or add --date-format FORMAT or --missing TEXT. {_AS_CATEGORIES}"
             raise chunk.fault(column.name, strays[0], f"is no date like {example}. {remedy}")
         return days
 
@@ -132,17 +133,14 @@ def _numbers(chunk: Chunk, name: str) -> np.ndarray:
     numbers, strays = chunk.table.notation.numbers(chunk.cells[name])
     if not len(strays):
         return numbers
-    text = chunk.cells[name][strays[0]].as_py().strip()
+    row, text = strays[0], chunk.cells[name][strays[0]].as_py().strip()
     if look_like_numbers(pa.array([text]))[0]:
-        fault = "has a mark that is unclear, or unlike that of other numbers. Add --decimal . or --decimal ,"
+        fault = "has a mark that is unclear, or unlike other numbers'. Add --decimal '.' or --decimal ','"
+    elif chunk.ids[row] == 0 and chunk.table.header_guessed:
+        fault = "is no number. If this row is the header, add --skip N; else mend it, or add --missing TEXT"
     else:
         fault = f"is no number, in a column of numbers. Mend it, or add --missing {quoted(text)}"
-    fault += f"; or, when training, --categorical {quoted(name)}."
-    if chunk.ids[strays[0]] == 0 and chunk.table.header_guessed:
-        fault += (
-            " If this row is the header, --skip N passes over those above it; if it holds units, delete it."
-        )
-    raise chunk.fault(name, strays[0], fault)
+    raise chunk.fault(name, row, f"{fault}. {_AS_CATEGORIES}")
 
 
 def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
@@ -153,7 +151,7 @@ def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
             column.name,
             faults[0],
             f"has {lengths[faults[0]]:,} letters, where the sequences have {column.length:,}. "
-            "Cut them or pad them with N to one length.",
+            "Cut them or pad them with N to one length, or name the text for no sequence with --missing.",
         )
     return letters.reshape(-1, column.length)
 

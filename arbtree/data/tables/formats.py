@@ -22,6 +22,7 @@ _LIBSVM_LINE = re.compile(r"[-+\d.]+( +(qid|\d+):[-+\d.eE]+)+$")
 _NO_TABLES = {
     b"PK\3\4": "a workbook or a zip archive. Save the table in it as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the table in it as CSV",
+    b'{"': "JSON. Convert it to CSV or Parquet",
     b"\x89HDF": "an HDF5 file. If it is a shard, name its folder",
     codec.MAGIC: "a model or a manifest, and no table. Check the order of the arguments",
 }

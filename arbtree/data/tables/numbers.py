@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree.data.tables.cells import NO_TEXT, as_text, flags, tidy
+from arbtree.data.tables.cells import NO_TEXT, flags, tidy
 
 # These are missing among numbers or dates, and values among words.
 NOT_AVAILABLE = tuple(r"NA N/A n/a na #N/A <NA> NaN nan NaT NULL null None \N . - --".split())  # noqa: SIM905
@@ -39,7 +39,7 @@ class Notation:
     def numbers(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """[row] numbers, NaN where there is none; and the places of the cells that hold something else."""
         strays = np.empty(0, np.int64)
-        values = self._cast(as_text(cells) if isinstance(cells, pa.DictionaryArray) else cells)
+        values = self._cast(cells)
         if values is None:
             texts = tidy(cells, self.missing + NOT_AVAILABLE)
             if (values := self._cast(texts)) is None:
@@ -56,11 +56,13 @@ class Notation:
 
     def _cast(self, cells: pa.Array) -> pa.Array | None:
         """The fast way, for what a program wrote."""
-        if self.decimal == "," and cells.type == pa.string():
+        if isinstance(cells, pa.NumericArray):
+            return cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False)
+        if self.decimal == ",":
             return None
         try:
-            cells[:8].cast(pa.float64(), safe=False)  # Arrow goes on past a failure, and slowly
-            return cells.cast(pa.float64(), safe=False)
+            cells[:8].cast(pa.float64())  # Arrow goes on past a failure, and slowly
+            return cells.cast(pa.float64())
         except pa.ArrowInvalid:
             return None
 

@@ -62,8 +62,10 @@ def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
         yield LetterTally()
     if name not in roles.categorical:
         if name in roles.numeric or name not in table.categorical:
+            if given := table.notation.date_format:
+                yield DateTally(size, [given])  # ahead of numbers, for the sake of %Y%m%d
             yield NumberTally(size)
-            yield DateTally(size, dates.candidates(table.notation.date_format))
+            yield DateTally(size, [dates.ISO] if given else dates.FORMATS)
         yield NucleotideTally()
     yield TextTally()
 

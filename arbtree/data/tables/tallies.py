@@ -166,7 +166,7 @@ class TextTally:
         self._held += len(counts) + 64  # a part costs memory of its own
         if self._held > max(4096, 2 * len(self._parts[0][1])):
             self._merge()
-        return words.as_array() if 2 * len(counts) < len(chunk) else chunk.cells[name]
+        return chunk.cells[name] if len(counts) >= NEARLY_ALL * len(chunk) else words.as_array()
 
     def counted(self) -> tuple[pa.Array, np.ndarray]:
         """The distinct texts, and how often each came."""

@@ -74,6 +74,7 @@ def test_an_unclear_file_is_refused_with_the_option_that_settles_it(arbtree, wri
     [
         ("", "is empty"),
         ("x,y\n", "no rows of data"),
+        ("x,y", "no rows of data"),
         ("x y\n1 a\n2 b\n", "Separate its columns"),
         (CLEAN + "\n \n5,Paris, Texas,no\n", "row 8: it has 4 cells where the table has 3"),
         (CLEAN + "5,Bath", "row 6: it has 2 cells"),

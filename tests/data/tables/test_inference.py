@@ -79,6 +79,11 @@ def test_dates_that_read_two_ways_follow_the_training_data_or_are_refused(sharde
         sharded(columns(day=["2024-01-31"] * 2)).stream(unclear, "unlabelled")
 
 
+def test_a_given_date_format_makes_dates_of_numbers(sharded, columns):
+    found = sharded(columns(day=[19700102, 19700201], n=[2011, 1999]), "--date-format", "%Y%m%d")
+    assert found.rows.numbers[:, :2].tolist() == [[1, 2011], [31, 1999]]
+
+
 def test_names_and_row_numbers_are_ids_but_dates_sequences_and_measurements_are_not(sharded, columns):
     found = sharded(
         columns(
