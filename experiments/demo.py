@@ -20,7 +20,7 @@ def main() -> None:
     print(f"Of {len(rows):,} splice junctions, {held_out} are held out. Working in {FOLDER}.")
 
     show("arbtree shard train.arff --shards 8", FOLDER)
-    show("mpirun -n 8 arbtree train", FOLDER)
+    show("mpirun -n 8 arbtree train --cap 2", FOLDER)  # uncapped, the root would take all of so few rows
     show("arbtree show model.arb", FOLDER)
     show("arbtree baseline", FOLDER)
     print("\nAccuracy on the held-out rows")

@@ -19,7 +19,9 @@ def print_outline(outline: Outline, depth: int | None = None) -> None:
     depth = _depth_that_fits(outline) if depth is None else depth
     branches = list(_branches(outline, depth))
     report.lines([""])
-    report.aligned(["node", "rows", "learned from", "keeps"], branches)
+    header = ["node", "rows", "learned from", "keeps", "held-out accuracy", "log loss"]
+    columns = len(header) if outline.held_out_accuracy is not None else 4
+    report.aligned(header[:columns], [branch[:columns] for branch in branches])
     if len(branches) < sum(1 for _ in outline.walk()):
         report.lines([""])
         report.aligned(["level", "nodes", "learned from", "at most", "keeps"], list(_levels(outline)))
@@ -35,7 +37,14 @@ def _depth_that_fits(outline: Outline) -> int:
 def _branches(node: Outline, depth: int, stem: str = "", below: str = "") -> Iterator[list[object]]:
     """`stem` is drawn before the node, and `below` before its children's stems."""
     name = f"{node.shards:,} shards" if node.shards > 1 else "shard"
-    yield [stem + name, node.rows, node.learned_from, node.kept]
+    yield [
+        stem + name,
+        node.rows,
+        node.learned_from,
+        node.kept,
+        node.held_out_accuracy,
+        node.held_out_log_loss,
+    ]
     for place, child in enumerate(node.children if depth else (), 1):
         fork, line = ("└─ ", "   ") if place == len(node.children) else ("├─ ", "│  ")
         yield from _branches(child, depth - 1, below + fork, below + line)

@@ -9,7 +9,7 @@ from arbtree.cli import options, training
 from arbtree.cli.tables import reading_options, sharding_options
 from arbtree.cluster.team import Team
 from arbtree.tree.grow import leaf_a_shard
-from arbtree.tree.settings import MERGES, Settings
+from arbtree.tree.settings import MERGES, PAIRINGS, Settings
 
 _EXAMPLES = options.example(
     "mpirun -n 32 arbtree train", "arbtree train splice.csv --learner cart --merge different --cap 2"
@@ -27,7 +27,18 @@ _EXAMPLES = options.example(
     default=Settings.merge,
     help="How a node merges its children.",
 )
-@click.option("--cap", type=training.CapType(), help="The most rows that an arbiter learns from, in shards.")
+@click.option(
+    "--cap",
+    type=training.CapType(),
+    show_default="auto under --merge auto, else 1",
+    help="The most rows that an arbiter learns from, in shards.",
+)
+@click.option(
+    "--pairing",
+    type=click.Choice(PAIRINGS, False),
+    default=Settings.pairing,
+    help="Pair the leaves as they lie, those that agree most, or those that agree least.",
+)
 @click.option("--arity", type=click.IntRange(2), default=2, metavar="N", help="The children of a node.")
 @options.seed
 @reading_options

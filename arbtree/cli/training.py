@@ -29,8 +29,8 @@ from arbtree.learners.recipe import Recipe, spell
 from arbtree.tree import timing
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.plan import Node
-from arbtree.tree.settings import Settings
-from arbtree.tree.trained import TrainedTree
+from arbtree.tree.settings import AUTO, Settings
+from arbtree.tree.trained import ALL_ROWS, TrainedTree
 
 if TYPE_CHECKING:
     from arbtree.cluster.trace import Span
@@ -48,15 +48,17 @@ class RecipeType(click.ParamType):
 
 
 class CapType(click.ParamType):
-    name = "shards|none"
+    name = "shards|none|auto"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
+        if str(value).lower() == AUTO:
+            return AUTO
         try:
             cap = math.inf if str(value).lower() == "none" else float(value)
         except ValueError:
             cap = 0
         if not cap > 0:
-            self.fail(f"{value!r} is neither a number of shards above 0 nor 'none'.", param, ctx)
+            self.fail(f"{value!r} is neither a number of shards above 0, 'none' nor 'auto'.", param, ctx)
         return cap
 
 
@@ -105,6 +107,8 @@ def run(
         accounts = team.gather((tuple(team.trace.spans), _peak_megabytes()))
         if root is None:
             return
+        if root.outline.kept == ALL_ROWS:
+            report.note("The root saw every row, so this is the baseline's model. --cap 1 grows a full tree.")
         names = str(settings.learner), str(settings.arbiter or settings.learner)
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(shards.schema, *names, merge, settings.seed, root.model, root.outline)

@@ -1,12 +1,12 @@
 """Recipes and their models, a file each. Importing this package registers every model with the codec."""
 
-from arbtree.learners import arbitration as arbitration  # no recipe leads to its model
-from arbtree.learners import vote  # noqa: F401
+from arbtree.learners import combination as combination  # no recipe leads to its model
 from arbtree.learners.bayes import Bayes
 from arbtree.learners.boost import Boost
 from arbtree.learners.cart import Cart
 from arbtree.learners.committees import Vote, WeightedVote
 from arbtree.learners.id3 import Id3
+from arbtree.learners.multistrategy import Arbitrated, Mix
 from arbtree.learners.recipe import Declared
 from arbtree.learners.transforms.rankings import FScore
 from arbtree.learners.transforms.scaling import Rescale, Standardize
@@ -15,5 +15,6 @@ from arbtree.learners.wpebls import Wpebls
 
 _ALL: tuple[type[Declared], ...] = (Boost, Cart, Id3, Bayes, Wpebls)
 _ALL += (Vote, WeightedVote)
+_ALL += (Mix, Arbitrated)
 _ALL += (Standardize, Rescale, Select, FScore)
 NAMED = {kind.name: kind for kind in _ALL}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +16,9 @@ from arbtree.data.draws import derive, draws
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
-from arbtree.learners.counting import bounded, logs, softmax
+from arbtree.learners.counting import bounded, logs, scores_of, softmax
 from arbtree.learners.decision_tree import check_splits
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import Corrector, Model, parameter
 
 if TYPE_CHECKING:
     from native_kernels.boosting import Progress
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 MAX_LEAVES = 256
 _MAX_ROUNDS = 3000
 _REFIT_ROWS = 100_000  # up to here, the rows that chose the rounds are worth a second fit that includes them
+_FEWEST_WATCHED = 15  # held-out rows; fewer say less about when to stop than a fixed count does
 _LEAST_SAMPLE = 4000  # rows
 
 
@@ -41,11 +43,13 @@ class BoostedTrees(Model):
     steps: Floats
 
     def probabilities(self, rows: Rows) -> np.ndarray:
+        return softmax(self.add_to(np.zeros((len(rows), len(self.priors)), np.float32), rows))
+
+    def add_to(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
         trees = kernels.ensemble.Ensemble(
             self.starts, self.outputs, self.leaf, self.attribute, self.members, self.steps
         )
-        scores = np.tile(self.priors, (len(rows), 1))
-        return softmax(kernels.ensemble.add_scores(rows.space.packing, trees, rows.packed, scores))
+        return kernels.ensemble.add_scores(rows.space.packing, trees, rows.packed, scores + self.priors)
 
     def check(self, space: Space) -> None:
         fault = "the boosted trees are malformed"
@@ -62,8 +66,27 @@ class BoostedTrees(Model):
         return 0.3 * len(self.outputs) + 0.015 * len(self.leaf) + 0.3 * space.width
 
 
+@stored("corrected")
+@dataclass(frozen=True, eq=False)
+class Corrected(Model):
+    """Trees that add to the logarithms of another model's probabilities."""
+
+    base: Model
+    trees: BoostedTrees
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return softmax(self.trees.add_to(scores_of(self.base.probabilities(rows)), rows))
+
+    def check(self, space: Space) -> None:
+        self.base.check(space)
+        self.trees.check(space)
+
+    def cost(self, space: Space) -> float:
+        return self.base.cost(space) + self.trees.cost(space)
+
+
 @dataclass(frozen=True)
-class Boost(Recipe):
+class Boost(Corrector):
     """Gradient-boosted trees, stopped early on held-out rows."""
 
     name = "boost"
@@ -87,26 +110,33 @@ class Boost(Recipe):
     )
 
     def fit(self, rows: Rows, seed: int) -> BoostedTrees:
-        rounds = self.rounds
-        if rounds is None:
-            share = 0.2 if len(rows) < 5000 else 0.1 if len(rows) < 2_000_000 else 0.05
-            held = draws(derive(seed, "stopping"), rows.units) < share
-            if held.all() or held.sum() < 5:
-                rounds = 50
-            else:
-                learned = rows[~held]
-                made = self._until_no_gain(learned, rows[held], seed)
-                if len(rows) > _REFIT_ROWS:
-                    return _assemble(_priors(learned), made)
-                rounds = max(round(len(made) * (1 + share / 2)), 10)
-        return _assemble(_priors(rows), list(itertools.islice(self._rounds(rows, seed), rounds)))
+        share = 0.2 if len(rows) < 5000 else 0.1 if len(rows) < 2_000_000 else 0.05
+        held = draws(derive(seed, "stopping"), rows.units) < share
+        if self.rounds or held.all():
+            return self.fit_watching(rows, rows[:0], seed)
+        learned = rows[~held]
+        priors = _priors(learned)
+        made = self._rounds_to_keep(learned, priors, rows[held], priors, seed)
+        if len(rows) > _REFIT_ROWS:
+            return _assemble(priors, made)
+        return replace(self, rounds=max(round(len(made) * (1 + share / 2)), 10)).fit(rows, seed)
+
+    def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> BoostedTrees:
+        priors = _priors(rows)
+        return _assemble(priors, self._rounds_to_keep(rows, priors, held_out, priors, seed))
+
+    def correct(self, base: Model, rows: Rows, guesses: np.ndarray, held_out: Rows, seed: int) -> Model:
+        made = self._rounds_to_keep(
+            rows, scores_of(guesses), held_out, scores_of(base.probabilities(held_out)), seed
+        )
+        return Corrected(base, _assemble(np.zeros(rows.space.classes, np.float32), made)) if made else base
 
     def cost(self, space: Space, rows: int) -> float:
         trees = (self.rounds or 40 / self.rate) * (space.classes if space.classes > 2 else 1)
         leaves = min(self.leaves, 1 + rows / 20)
         return trees * (1e-9 * rows * (2 + space.width / space.classes) + 2e-9 * leaves * (space.bins + 500))
 
-    def _rounds(self, rows: Rows, seed: int) -> Iterator[Ensemble]:
+    def _rounds(self, rows: Rows, scores: np.ndarray, seed: int) -> Iterator[Ensemble]:
         """The trees of each round, without end unless there is only one class."""
         packing, present = rows.space.packing, np.flatnonzero(rows.class_weights()).astype(np.int32)
         outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
@@ -114,7 +144,7 @@ class Boost(Recipe):
         least_sample = max(_LEAST_SAMPLE, len(rows) / 5)  # a smaller one would save little beside scoring
         numbers = self.rate, self.l2, 1e-3, min_leaf, self.sampling, least_sample
         settings = kernels.boosting.Settings(self.leaves, *map(float, numbers))
-        progress, trees = _progress(rows, _priors(rows), len(outputs)), _join([])
+        progress, trees = _progress(rows, scores, len(outputs)), _join([])
         for index in itertools.count() if len(outputs) else ():
             kernels.boosting.advance(packing, trees, progress, outputs)
             trees = kernels.boosting.grow_round(
@@ -122,12 +152,18 @@ class Boost(Recipe):
             )
             yield trees
 
-    def _until_no_gain(self, rows: Rows, held_out: Rows, seed: int) -> list[Ensemble]:
-        packing, progress = rows.space.packing, _progress(held_out, _priors(rows), 0)
+    def _rounds_to_keep(
+        self, rows: Rows, scores: np.ndarray, held_out: Rows, held_scores: np.ndarray, seed: int
+    ) -> list[Ensemble]:
+        """Starting scores are [row, class], or [class] for all rows alike."""
+        rounds = self._rounds(rows, scores, seed)
+        if self.rounds or len(held_out) < _FEWEST_WATCHED:
+            return list(itertools.islice(rounds, self.rounds or math.ceil(4 / self.rate)))
+        packing, progress = rows.space.packing, _progress(held_out, held_scores, 0)
         made: list[Ensemble] = []
         best, least_loss = 0, kernels.boosting.advance_loss(packing, _join([]), progress)
         worthwhile = max(1e-4 * least_loss, 0.02)
-        for trees in itertools.islice(self._rounds(rows, seed), _MAX_ROUNDS):
+        for trees in itertools.islice(rounds, _MAX_ROUNDS):
             made.append(trees)
             if (loss := kernels.boosting.advance_loss(packing, trees, progress)) < least_loss - worthwhile:
                 best, least_loss = len(made), loss
@@ -141,15 +177,20 @@ def _priors(rows: Rows) -> np.ndarray:
     return logs(counts / counts.sum())[0]
 
 
-def _progress(rows: Rows, priors: np.ndarray, outputs: int) -> Progress:
+def _progress(rows: Rows, scores: np.ndarray, outputs: int) -> Progress:
     tiles = kernels.ensemble.to_tiles(rows.packed)
     count, _, size = tiles.shape
-    labels, weights = np.zeros((count, size), np.int32), np.zeros((count, size), np.float32)
-    labels.reshape(-1)[: len(rows)], weights.reshape(-1)[: len(rows)] = rows.labels, rows.counts()
-    scores = np.empty((count, len(priors), size), np.float32)
-    scores[:] = priors[:, None]
+
+    def tiled(values: np.ndarray, kind: type) -> np.ndarray:
+        padded = np.zeros((count * size, *values.shape[1:]), kind)
+        padded[: len(rows)] = values
+        return padded.reshape(count, size, *values.shape[1:])
+
+    by_class = np.empty((count, rows.space.classes, size), np.float32)
+    by_class[:] = scores[:, None] if scores.ndim == 1 else tiled(scores, np.float32).transpose(0, 2, 1)
+    labels, weights = tiled(rows.labels, np.int32), tiled(rows.counts(), np.float32)
     errors, masses = np.empty((outputs, count, size), np.float32), np.empty((outputs, size), np.float32)
-    return kernels.boosting.Progress(tiles, labels, weights, scores, errors, masses)
+    return kernels.boosting.Progress(tiles, labels, weights, by_class, errors, masses)
 
 
 def _join(rounds: Sequence[Ensemble]) -> Ensemble:

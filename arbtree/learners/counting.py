@@ -56,6 +56,11 @@ def logs(shares: np.ndarray) -> np.ndarray:
     return kernels.elementary.logs(np.ascontiguousarray(np.atleast_2d(shares), np.float32))
 
 
+def scores_of(probabilities: np.ndarray) -> np.ndarray:
+    """Logarithms, with a floor so that no classifier can rule a class out."""
+    return logs(probabilities + np.float32(1e-7))
+
+
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Overwrites float32 [row, class] scores."""
     return kernels.elementary.softmax(scores)

@@ -147,6 +147,23 @@ class Recipe(Declared, ABC):
     def fit(self, rows: Rows, seed: int) -> Model:
         """Learn from one or more rows. Equal rows and seed give an equal model on any machine."""
 
+    def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> Model:
+        """Fit where some rows are already held out, which a learner that stops early can watch."""
+        return self.fit(rows, seed)
+
+    def for_turn(self, turn: int) -> "Recipe":
+        """The recipe of a tree's node, given how many nodes of its level come before it."""
+        return self
+
     @abstractmethod
     def cost(self, space: Space, rows: int) -> float:
         """Rough seconds to fit so many rows."""
+
+
+@dataclass(frozen=True)
+class Corrector(Recipe):
+    """A learner that can start from another model's scores."""
+
+    @abstractmethod
+    def correct(self, base: Model, rows: Rows, guesses: np.ndarray, held_out: Rows, seed: int) -> Model:
+        """`base` with a correction, learned from the errors of `guesses` at the rows' probabilities."""

@@ -8,6 +8,7 @@ from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
+from arbtree.learners.counting import scores_of, softmax
 from arbtree.learners.recipe import Model
 
 _TIE_BREAK = 1e-3  # of a ballot, shared out by the voter's probabilities
@@ -49,3 +50,18 @@ class Plurality(Mean):
         ballots = shares * np.float32(_TIE_BREAK)
         ballots[np.arange(len(shares)), shares.argmax(axis=1)] += 1 - _TIE_BREAK
         return ballots
+
+
+@stored("pool")
+@dataclass(frozen=True, eq=False)
+class Pool(Mean):
+    """The product of the members' probabilities, each to the power of its weight."""
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return softmax(self.scores(rows))
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        total = np.zeros((len(rows), rows.space.classes), np.float32)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            total += scores_of(member.probabilities(rows)) * np.float32(weight)
+        return total

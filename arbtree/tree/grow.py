@@ -1,19 +1,23 @@
 """Growing a tree: the one routine behind training, the baseline and cross-validation."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 from arbtree.cluster.team import Team
 from arbtree.data.draws import derive
 from arbtree.data.rows import Shards
 from arbtree.errors import UserError
+from arbtree.tree.auto import AllRows
 from arbtree.tree.merge import Subtree, Task
+from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.tree.settings import MERGES, Settings
+from arbtree.tree.settings import MERGES, PAIRINGS, Settings
 from arbtree.tree.union import UnionSet
 
-# Told of each node that this rank has done its part of, of its next one, and of how many it has in all.
+# Told of each node that this rank has done its part of, of its next one, and of how many such steps
+# would make up the tree.
 Watcher = Callable[[Node, Node | None, int], None]
 
 
@@ -44,21 +48,41 @@ class Growth:
 
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.team.size)
-        self.root = plan(self.leaves, self.settings.arity)
-        self.cap = self.settings.cap_in_rows(sum(self.shards.sizes), len(self.leaves))
         self.place = self.team.ranks.index(self.team.rank)
+        self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves))
+        self.merge = MERGES[self.settings.merge]
+        if len(self.leaves) > 1 and self.settings.needs_no_tree(self.scope):
+            self.leaves, self.merge = one_leaf(self.shards), AllRows()
+        self._plan(self.leaves)
 
     def grow(self) -> Subtree | None:
         """The whole tree on the team's leader, and None elsewhere."""
-        nodes = self.placement.schedule(list(self.root.walk()), self.place)
-        for node, following in zip_longest(nodes, nodes[1:]):
-            self._grow(node)
-            self.watch(node, following, len(nodes))
+        self._run(self.leaves)
+        if self.settings.pairing != PAIRINGS[0] and self.root.level > 1:
+            self._pair()
+        self._run([node for node in self.root.walk() if node.children])
         return self._hand_over(self.root)
+
+    def _plan(self, leaves: Sequence[Node]) -> None:
+        self.root = plan(leaves, self.settings.arity)
+        counters: dict[int, Iterator[int]] = defaultdict(count)
+        self.turns = {node.name: next(counters[node.level]) for node in self.root.walk()}
+
+    def _run(self, nodes: Sequence[Node]) -> None:
+        mine = self.placement.schedule(nodes, self.place)
+        for node, following in zip_longest(mine, mine[1:]):
+            self._grow(node)
+            self.watch(node, following, len(mine) * (2 if self.root.children else 1))
+
+    def _pair(self) -> None:
+        if self.place in self.placement.crew(self.root):
+            union = self._union(self.root)
+            own = {shard: self.grown[Node(0, (shard,)).name].model for shard in union.own}
+            self._plan(paired(self.settings.pairing, union, own))
 
     def _grow(self, node: Node) -> None:
         """A rank waits only for the others of this node's crew, so subtrees go at their own pace."""
-        merge, union = MERGES[self.settings.merge], self._union(node)
+        merge, union = self.merge, self._union(node)
         task, crew = self._task(union), union.crew
         crew.trace.node = node.name
         if node.children:
@@ -83,7 +107,8 @@ class Growth:
     def _task(self, union: UnionSet) -> Task:
         node, settings = union.node, self.settings
         recipe = (node.children and settings.arbiter) or settings.learner
-        return Task(node, node is self.root, len(union), recipe, self.cap, union.seed, settings.seed)
+        recipe = recipe.for_turn(self.turns[node.name])
+        return Task(node, node is self.root, len(union), recipe, union.seed, self.scope)
 
     def _owner(self, node: Node) -> int:
         return self.team.ranks[self.placement.owner(node)]

@@ -1,4 +1,4 @@
-"""What a merge rule is to `grow`, and the paper's two rules."""
+"""What a merge rule is to `grow`, and the rules that learn from a plain sample of the union set."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,9 +10,10 @@ import numpy as np
 from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.learners.arbitration import Arbitration
+from arbtree.learners.combination import Combination, as_predicted
 from arbtree.learners.recipe import Model, Recipe
 from arbtree.tree.plan import Node
-from arbtree.tree.trained import Outline
+from arbtree.tree.trained import LEAF, Outline
 from arbtree.tree.union import Selected, UnionSet
 
 
@@ -21,6 +22,17 @@ from arbtree.tree.union import Selected, UnionSet
 class Subtree:
     model: Model
     outline: Outline
+    members: int = 1  # the leaves and arbiters that its model runs, counted under the default merge
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Facts about the whole tree."""
+
+    rows: int
+    cap: int  # the most rows that an arbiter learns from
+    root_cap: int
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -31,20 +43,25 @@ class Task:
     is_root: bool
     rows: int  # in the union set
     recipe: Recipe  # of the leaf or the arbiter
-    cap: int  # the most rows that an arbiter learns from
     seed: int  # the node's own
-    tree_seed: int
+    tree: Scope
+
+    @property
+    def cap(self) -> int:
+        return self.tree.root_cap if self.is_root else self.tree.cap
 
     def subtree(
-        self, model: Model, kept: str, learned_from: int, children: Sequence[Subtree] = ()
+        self, model: Model, kept: str, learned_from: int, children: Sequence[Subtree] = (), members: int = 1
     ) -> Subtree:
         outlines = tuple(child.outline for child in children)
-        return Subtree(model, Outline(len(self.node.shards), self.rows, learned_from, kept, outlines))
+        return Subtree(
+            model, Outline(len(self.node.shards), self.rows, learned_from, kept, outlines), members
+        )
 
 
 class Merge(ABC):
     def leaf(self, task: Task, rows: Rows) -> Subtree:
-        return task.subtree(task.recipe.fit(rows, task.seed), "leaf", len(rows))
+        return task.subtree(task.recipe.fit(rows, task.seed), LEAF, len(rows))
 
     @abstractmethod
     def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Any:
@@ -62,7 +79,7 @@ class Arbitrate(Merge):
     selection_rule: Callable[[Sequence[np.ndarray], np.ndarray], np.ndarray]
 
     def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Selected | None:
-        def wanted(rows: Rows, _: int) -> np.ndarray:
+        def wanted(rows: Rows) -> np.ndarray:
             return self.selection_rule([child.model.classify(rows) for child in children], rows.labels)
 
         return union.select(wanted, task.cap)
@@ -73,3 +90,15 @@ class Arbitrate(Merge):
             return task.subtree(models[0], "first child", 0, children)
         arbiter = task.recipe.fit(rows, task.seed) if len(rows) else None
         return task.subtree(Arbitration(models, arbiter), "arbitration", len(rows), children)
+
+
+class Combine(Merge):
+    """A combiner learns the class from the children's predictions on a uniform sample."""
+
+    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Selected | None:
+        return union.select(lambda rows: np.ones(len(rows)), task.cap)
+
+    def join(self, task: Task, children: Sequence[Subtree], selection: Selected) -> Subtree:
+        models = tuple(child.model for child in children)
+        combiner = task.recipe.fit(as_predicted(models, selection.rows), task.seed)
+        return task.subtree(Combination(models, combiner), "combiner", len(selection.rows), children)

@@ -5,23 +5,46 @@ from dataclasses import dataclass
 
 from arbtree.learners.arbitration import different, different_incorrect
 from arbtree.learners.recipe import Recipe
-from arbtree.tree.merge import Arbitrate, Merge
+from arbtree.learners.vote import Mean, Plurality
+from arbtree.tree.auto import Auto
+from arbtree.tree.merge import Arbitrate, Combine, Merge, Scope
+from arbtree.tree.voting import Vote, WeightedVote
 
 MERGES: dict[str, Merge] = {
+    "auto": Auto(),
     "different": Arbitrate(different),
     "different-incorrect": Arbitrate(different_incorrect),
+    "vote": Vote(Plurality),
+    "weighted-vote": WeightedVote(Plurality),
+    "soft-vote": Vote(Mean),
+    "combiner": Combine(),
 }
+PAIRINGS = ("neighbor", "min-size", "max-size")
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
 class Settings:
     learner: Recipe
     arbiter: Recipe | None = None  # by default the learner
-    merge: str = "different"
-    cap: float | None = None  # in shards; infinite for no cap; None for the merge rule's own
+    merge: str = AUTO
+    cap: float | str | None = None  # shards, infinity or AUTO; by default AUTO under that merge, else 1
+    pairing: str = PAIRINGS[0]
     arity: int = 2
     seed: int = 0
 
-    def cap_in_rows(self, rows: int, shards: int) -> int:
-        cap = 1 if self.cap is None else self.cap
-        return math.ceil(min(rows, cap * rows / shards))
+    @property
+    def cap_in_force(self) -> float | str:
+        return self.cap or (AUTO if self.merge == AUTO else 1.0)
+
+    def scope(self, rows: int, leaves: int) -> Scope:
+        """An automatic cap is one shard, and at the root at least what the arbiter fits with ease."""
+        shards = self.cap_in_force
+        cap = math.ceil(min(rows, (1 if isinstance(shards, str) else shards) * rows / leaves))
+        comfortable = (self.arbiter or self.learner).for_turn(0).comfortable_rows
+        return Scope(rows, cap, max(cap, min(rows, comfortable)) if shards == AUTO else cap, self.seed)
+
+    def needs_no_tree(self, scope: Scope) -> bool:
+        """Whether the root's arbiter, given every row, would be the very model that a tree aims at."""
+        one_learner = self.learner.for_turn(0) == self.learner == (self.arbiter or self.learner)
+        return self.merge == AUTO and one_learner and scope.root_cap == scope.rows

@@ -8,6 +8,9 @@ from arbtree import codec
 from arbtree.data.schema import Schema
 from arbtree.learners.recipe import Model
 
+LEAF = "leaf"
+ALL_ROWS = "arbiter on all rows"
+
 
 @codec.stored("outline")
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Outline:
     learned_from: int  # rows in the leaf's or the arbiter's training set
     kept: str  # what answers at this node, such as "leaf" or "arbitration"
     children: tuple["Outline", ...] = ()
+    held_out_accuracy: float | None = None  # on rows of its union set that no learner has seen
+    held_out_log_loss: float | None = None
 
     def walk(self) -> Iterator["Outline"]:
         yield self
@@ -27,7 +32,7 @@ class Outline:
 
     @property
     def largest_arbiter_set(self) -> int:
-        return max((node.learned_from for node in self.walk() if node.children), default=0)
+        return max((node.learned_from for node in self.walk() if node.kept != LEAF), default=0)
 
 
 @codec.stored("model")

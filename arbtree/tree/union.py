@@ -7,15 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from arbtree.cluster.team import Team
-from arbtree.codec import Doubles, stored
+from arbtree.codec import Doubles, Ints, stored
 from arbtree.data.draws import derive, draws
 from arbtree.data.rows import Rows, Shards, concatenate
 from arbtree.tree.plan import Node
 
 T = TypeVar("T")
 
-# How much each row of a shard is wanted, from 0 (never) to 1. It is told which child holds the shard.
-Rule = Callable[[Rows, int], np.ndarray]
+Rule = Callable[[Rows], np.ndarray]  # how much each row is wanted, from 0 (never) to 1
 
 
 @stored("selected rows")
@@ -24,6 +23,7 @@ class Selected:
     """Rows with the lowest keys, a key being a uniform draw over how much the row is wanted."""
 
     rows: Rows
+    holders: Ints  # the child whose shards hold each row
     wanted: Doubles
     keys: Doubles
     bar: float = np.inf  # the lowest key that was turned away
@@ -76,8 +76,8 @@ class UnionSet:
             drawn = draws(seed, rows.ids)
             band = np.flatnonzero((low <= drawn) & (drawn < high))
             rows = rows if len(band) == len(rows) else rows[band]
-            wanted = rule(rows, child_of.get(shard, 0)).astype(float) if len(rows) else np.empty(0)
-            kept.offer(rows, wanted, drawn[band])
+            wanted = rule(rows).astype(float) if len(rows) else np.empty(0)
+            kept.offer(rows, child_of.get(shard, 0), wanted, drawn[band])
 
         low, high = 0.0, min(1.0, 2 * (cap + 10) / len(self))
         while True:
@@ -105,10 +105,11 @@ class _Lowest:
         self.parts: list[Selected] = []
         self.held = 0
 
-    def offer(self, rows: Rows, wanted: np.ndarray, drawn: np.ndarray) -> None:
+    def offer(self, rows: Rows, holder: int, wanted: np.ndarray, drawn: np.ndarray) -> None:
         keys = np.divide(drawn, wanted, out=np.full(len(rows), np.inf), where=wanted > 0)
         chosen = np.flatnonzero(keys < (self.parts[0].bar if self.parts else np.inf))
-        self.parts.append(Selected(rows[chosen], wanted[chosen], keys[chosen]))
+        holders = np.full(len(chosen), holder, np.int32)
+        self.parts.append(Selected(rows[chosen], holders, wanted[chosen], keys[chosen]))
         self.held += len(chosen)
         if self.held > 2 * self.cap:
             self.parts, self.held = [self.settle()], self.cap
@@ -122,12 +123,13 @@ class _Lowest:
 
 def _lowest(parts: Sequence[Selected], cap: int) -> Selected:
     """In their source's order."""
-    keys, wanted = (np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "wanted"))
+    columns = ((part.holders, part.wanted, part.keys) for part in parts)
+    holders, wanted, keys = map(np.concatenate, zip(*columns, strict=True))
     bar = min(*(part.bar for part in parts), np.partition(keys, cap)[cap] if len(keys) > cap else np.inf)
     rows = concatenate([part.rows for part in parts])
     chosen = np.flatnonzero(keys < bar)
     chosen = chosen[np.argsort(rows.ids[chosen])]
-    return Selected(rows[chosen], wanted[chosen], keys[chosen], float(bar))
+    return Selected(rows[chosen], holders[chosen], wanted[chosen], keys[chosen], float(bar))
 
 
 def _by_id(rows: Rows) -> Rows:

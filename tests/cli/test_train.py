@@ -118,3 +118,20 @@ def test_baselines_reach_the_reference_accuracy_on_the_splice_data(arbtree, data
         model.classify(rows[folds == fold]) == rows.labels[folds == fold] for fold, model in enumerate(models)
     ]
     assert 100 * np.concatenate(right).mean() >= least
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--cap 2",
+        "--cap 1 --learner cart --arbiter bayes --arity 3 --pairing min-size",
+        "--merge weighted-vote --learner bayes --pairing max-size",
+        "--merge combiner --learner id3",
+    ],
+)
+def test_every_way_to_merge_gives_the_same_model_on_any_ranks(arbtree, mpirun, table, tmp_path, options):
+    assert arbtree("shard", table, "--shards", 7).status == 0
+    assert arbtree("train", *options.split(), "-o", "1.arb").output
+    assert mpirun(3, "train", *options.split()).output
+    assert (tmp_path / "model.arb").read_bytes() == (tmp_path / "1.arb").read_bytes()
+    assert mpirun(1, "evaluate", "model.arb", table, "--json").json["accuracy"] > 0.7

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arbtree.learners.arbitration import Arbitration, different, different_incorrect
-from tests.samples import rows_of
+from arbtree.learners.notation import parse_recipe
+from tests.samples import noisy_rows, rows_of
 
 EXON_INTRON, INTRON_EXON, NEITHER = range(3)
 
@@ -42,3 +43,12 @@ def test_the_second_child_is_not_asked_where_the_arbiter_agrees_with_the_first()
     first, second, arbiter = (Scripted(np.array(answers)) for answers in ([0, 1, 2], [1, 1, 1], [0, 0, 2]))
     Arbitration((first, second), arbiter).classify(rows_of(np.ones((3, 1)), [0, 1, 2]))
     assert second.asked == [1]
+
+
+def test_learners_on_the_same_rows_leave_only_their_disputes_to_the_arbiter():
+    rows, tested = noisy_rows(500), noisy_rows(300, seed=1)
+    model = parse_recipe("arbitrate(id3, bayes, arbiter=cart)").fit(rows, 0)
+    first, second = (parse_recipe(name).fit(rows, 0).classify(tested) for name in ("id3", "bayes"))
+    assert 20 < (first != second).sum() < 200
+    expected = np.where(first == second, first, model.arbiter.classify(tested))
+    np.testing.assert_array_equal(model.classify(tested), expected)

@@ -6,15 +6,22 @@ import pytest
 from arbtree import codec
 from arbtree.cluster.team import Team
 from arbtree.data.rows import ShardsInMemory
+from arbtree.learners.bayes import Bayes, BayesModel
 from arbtree.learners.cart import Cart
+from arbtree.learners.combination import Combination, as_predicted
+from arbtree.learners.decision_tree import DecisionTree
 from arbtree.learners.id3 import Id3
+from arbtree.learners.multistrategy import Mix
+from arbtree.learners.wpebls import Wpebls, WpeblsModel
 from arbtree.tree.grow import Growth, leaf_a_shard, one_leaf
 from arbtree.tree.settings import MERGES, Settings
-from tests.samples import dealt, noisy_rows
+from tests.samples import dealt, noisy_rows, rows_of
 
 
 def grown(shards, leaves_of=leaf_a_shard, **settings):
-    return Growth(shards, leaves_of(shards), Settings(**{"learner": Id3(), **settings}), Team()).grow()
+    return Growth(
+        shards, leaves_of(shards), Settings(**{"learner": Id3(), "cap": 1, **settings}), Team()
+    ).grow()
 
 
 @pytest.mark.parametrize("merge", ["different", "different-incorrect"])
@@ -48,3 +55,50 @@ def test_empty_shards_get_no_leaf_and_shards_of_one_class_still_merge(merge):
 def test_the_baseline_is_the_learner_on_all_rows_however_they_were_dealt():
     rows = noisy_rows(500)
     assert codec.encode(grown(dealt(rows, 7), one_leaf).model) == codec.encode(Id3().fit(rows, 0))
+
+
+def test_a_vote_is_the_plurality_of_all_leaves_and_a_soft_vote_their_mean():
+    shards, tested = dealt(noisy_rows(700), 7), noisy_rows(300, seed=1)
+    shares = np.array([Id3().fit(rows, 0).probabilities(tested) for rows in shards.parts])
+    tallies = np.eye(3)[shares.argmax(axis=2)].sum(axis=0)
+    answers = grown(shards, merge="vote").model.classify(tested)
+    np.testing.assert_array_equal(tallies[np.arange(300), answers], tallies.max(axis=1))
+    soft = grown(shards, merge="soft-vote", arity=3).model.probabilities(tested)
+    np.testing.assert_allclose(soft, shares.mean(axis=0), atol=1e-6)
+
+
+def test_a_weighted_vote_weighs_each_leaf_by_its_accuracy_on_the_other_shards():
+    rows = noisy_rows(600)
+    vote = grown(dealt(rows, 3), merge="weighted-vote").model
+    others = [rows[rows.ids % 3 != shard] for shard in range(3)]
+    expected = [
+        (leaf.classify(rest) == rest.labels).mean() for leaf, rest in zip(vote.members, others, strict=True)
+    ]
+    assert vote.weights == pytest.approx(expected)
+
+
+def test_a_combiner_learns_to_name_a_class_that_takes_both_children_to_know():
+    """Each child knows one of two attributes, and the class is whether they differ."""
+    first, second = np.tile([[1, 1, 2, 2], [1, 2, 1, 2]], 50)
+    both = rows_of(np.c_[first, second], first != second)
+    children = [Id3().fit(rows_of(np.c_[first, second], labels == 2), 0) for labels in (first, second)]
+    model = Combination(tuple(children), Id3().fit(as_predicted(children, both), 0))
+    np.testing.assert_array_equal(model.classify(both), both.labels)
+
+
+@pytest.mark.parametrize(("pairing", "sizes"), [("min-size", [0, 0]), ("max-size", [100, 100])])
+def test_pairing_puts_the_most_or_the_least_alike_leaves_together(pairing, sizes):
+    rows = noisy_rows(400, classes=2)
+    halves = [rows[rows.labels == label][:50] for label in (0, 1)]
+    others = [rows[rows.labels == label][50:100] for label in (0, 1)]
+    order = [*halves, *others] if pairing == "min-size" else [halves[0], others[0], halves[1], others[1]]
+    tree = grown(ShardsInMemory(order), merge="different", pairing=pairing, cap=math.inf)
+    assert [child.learned_from for child in tree.outline.children] == sizes
+
+
+def test_mixed_learners_take_turns_and_the_arbiter_may_be_another():
+    tree = grown(
+        dealt(noisy_rows(800), 4), learner=Mix((Id3(), Bayes())), arbiter=Wpebls(), merge="different"
+    )
+    kinds = [[type(model) for model in (*pair.children, pair.arbiter)] for pair in tree.model.children]
+    assert kinds == [[DecisionTree, BayesModel, WpeblsModel]] * 2

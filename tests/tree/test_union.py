@@ -18,7 +18,7 @@ def union_of(rows, shards, seed=0):
 def test_the_selection_is_the_lowest_keys_of_the_whole_union_set(shards, cap, share):
     rows, rng = noisy_rows(600), np.random.default_rng(0)
     wanted = (rng.random(600) < share) * rng.choice([0.1, 1], 600)
-    selected = union_of(rows, shards).select(lambda part, _: wanted[part.ids], cap)
+    selected = union_of(rows, shards).select(lambda part: wanted[part.ids], cap)
     candidates = np.flatnonzero(wanted)
     keys = draws(derive(0, "arbiter"), candidates) / wanted[candidates]
     assert selected.rows.ids.tolist() == sorted(candidates[np.argsort(keys)[:cap]])
@@ -28,7 +28,7 @@ def test_the_selection_is_the_lowest_keys_of_the_whole_union_set(shards, cap, sh
 def test_classifying_stops_once_the_set_is_settled():
     classified = []
 
-    def every_tenth(rows, _):
+    def every_tenth(rows):
         classified.extend(rows.ids)
         return rows.ids % 10 == 0
 
@@ -39,7 +39,7 @@ def test_classifying_stops_once_the_set_is_settled():
 def test_weighting_up_estimates_the_whole_without_bias():
     rows = noisy_rows(2000)
     samples = (
-        union_of(rows, 3, seed).select(lambda part, _: 1 / (1 + 9 * part.labels), 100) for seed in range(200)
+        union_of(rows, 3, seed).select(lambda part: 1 / (1 + 9 * part.labels), 100) for seed in range(200)
     )
     estimates = [sample.weighted_up().class_weights() for sample in samples]
     assert np.mean(estimates, axis=0) == pytest.approx(rows.class_weights(), rel=0.08)
