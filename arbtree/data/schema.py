@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+import native_kernels as kernels
 from arbtree.codec import Doubles, stored
 from arbtree.data.space import BYTE_VALUES, Space, bin_numbers
 from arbtree.errors import require
@@ -104,8 +105,7 @@ class SequenceColumn:
 
     def codes(self, letters: np.ndarray) -> np.ndarray:
         """[row, position] ASCII values, 0 where missing, to [attribute, row] codes."""
-        codes = letters.tobytes().translate(self.letter_codes.tobytes())  # four times as fast as indexing
-        return np.frombuffer(codes, np.uint8).reshape(letters.shape).T
+        return kernels.letters.code_letters(self.letter_codes, np.require(letters, np.uint8, ["C", "W"]))
 
 
 Column = NumberColumn | CategoryColumn | SequenceColumn

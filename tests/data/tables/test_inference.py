@@ -100,6 +100,12 @@ def test_names_and_row_numbers_are_ids_but_dates_sequences_and_measurements_are_
     assert {name for batch in found.batches("shards") for name in batch.names.to_pylist()} >= {"007", "046"}
 
 
+def test_bases_are_coded_in_either_case_and_an_ambiguous_one_is_missing(sharded, columns):
+    rows = sharded(columns(dna=["ACGTNacgu", "TTTTTTTTR", ""] * 100)).rows
+    expected = [[1, 2, 3, 4, 0, 1, 2, 3, 4], [4] * 8 + [0], [0] * 9] * 100
+    assert rows.space.unpack(rows.packed)[:9].T.tolist() == expected
+
+
 def test_options_overrule_what_a_column_looks_like(sharded, columns):
     path = columns(year=ROWS, zip=["01", "2"] * 20, protein=["MKV", "MLV"] * 20)
     found = sharded(path, "--numeric", "YEAR", "--categorical", 2, "--sequence", "protein", "--ignore", "z")
