@@ -1,20 +1,18 @@
 """`arbtree predict`: classify rows."""
 
-import io
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
 
 from arbtree.cli import options, report
+from arbtree.cli.destination import Terminal, destination
 from arbtree.cli.tables import model_reading_options, open_rows
 from arbtree.cluster.dealing import deal, serve
 from arbtree.cluster.team import Team
-from arbtree.data.outputs import new_file
 from arbtree.data.rows import Rows
 from arbtree.data.store import Names
 from arbtree.data.tables.reading import Reading
@@ -23,7 +21,6 @@ from arbtree.tree.trained import TrainedTree, load_tree
 if TYPE_CHECKING:
     from arbtree.data.tables.stream import Batch
 
-_STANDARD_OUTPUT = Path("-")
 _Piece = tuple[Rows, tuple[np.ndarray, ...]]  # rows, and the fields of their Names if they have any
 
 
@@ -44,7 +41,7 @@ def predict(team: Team, model: Path, data: Path, output: Path, force: bool, read
 
     Writes the id column if there is one, the prediction, and p_LABEL for each class.
     """
-    from arbtree.data.predictions import Layout, format_of
+    from arbtree.data.predictions import PREDICTIONS, Layout, format_of
 
     tree, form = load_tree(model), format_of(output)
 
@@ -61,11 +58,11 @@ def predict(team: Team, model: Path, data: Path, output: Path, force: bool, read
     from arbtree.cli.scoring import note_surprises
 
     with (
-        _destination(output, [model, data], force) as file,
+        destination(output, PREDICTIONS, [model, data], force) as file,
         open_rows(data, tree.schema, reading, team) as stream,
     ):
         layout = team.broadcast(Layout(tree.schema.classes, stream.id, stream.is_sharded))
-        on_screen = isinstance(file, _Terminal)  # where a bar would draw over the rows
+        on_screen = isinstance(file, Terminal)  # where a bar would draw over the rows
         with nullcontext(lambda _: None) if on_screen else report.progress("predicting") as advance:
             form.write(layout.schema, deal(team, classify, _pieces(stream.unlabelled(), tree, advance)), file)
     note_surprises(stream)
@@ -82,23 +79,3 @@ def _pieces(batches: Iterable["Batch"], tree: TrainedTree, advance: report.Advan
             text, offsets = bytes_of(piece.names)
             yield piece.rows, (text, offsets.astype(np.int64))
         advance(len(piece.rows))
-
-
-@contextmanager
-def _destination(path: Path, inputs: Iterable[Path], force: bool) -> Iterator[IO[bytes]]:
-    from xopen import xopen
-
-    from arbtree.data.predictions import PREDICTIONS
-
-    if path == _STANDARD_OUTPUT:
-        yield _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
-        return
-    with new_file(path, PREDICTIONS, inputs, force) as draft, xopen(draft, "wb", threads=0) as file:
-        yield file
-
-
-class _Terminal(io.BytesIO):
-    """Takes whole lines, and keeps the cells from steering the terminal."""
-
-    def write(self, lines: Any) -> int:
-        return sys.stdout.write(report.plain_lines(str(lines, "utf-8")))
