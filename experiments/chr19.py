@@ -1,43 +1,60 @@
-"""Real splice-site windows for the benchmarks."""
+"""Real splice-site windows for the benchmarks, as `arbtree sites` makes them of human chromosome 19."""
 
-import gzip
 import os
-import re
-from collections import defaultdict
-from itertools import pairwise
+import shlex
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from arbtree.data.rows import Rows
-from arbtree.data.schema import Schema, SequenceColumn
+from arbtree.data.genome.windows import NEITHER
+from arbtree.data.rows import Rows, concatenate
+from arbtree.data.store import ShardFolder
+from experiments import packaged
+from experiments.commands import ask
 
-SCHEMA = Schema((SequenceColumn("sequence", 60),), ("neither", "site"), "class")
+TRAINING, TESTING = "19:1-40,000,000", "19:40,000,001-"
+_CANDIDATES_A_BASE = 0.2  # at least
+
+
+def files() -> str:
+    """The genome and its annotation, for a command line: from ARBTREE_DATA if that is set."""
+    data = os.environ.get("ARBTREE_DATA")
+    paths = (
+        Path(data, "genome", f"human-chr19.{ending}") if data else packaged.chr19(ending)
+        for ending in ("fa.gz", "gff3.gz")
+    )
+    return shlex.join(str(path.resolve()) for path in paths)
+
+
+def shards(folder: Path, options: str = "") -> Path:
+    """Write `folder` with these options of `arbtree sites`."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    ask(f"arbtree sites {files()} {options} -o {shlex.quote(folder.name)}", folder.parent)
+    return folder
+
+
+def all_rows(folder: Path) -> Rows:
+    store = ShardFolder(folder)
+    return concatenate([store.read(shard) for shard in range(len(store.sizes))])
 
 
 def windows(count: int, start: int, stop: int, share: float = 0.012) -> Rows:
-    """So many GT and AG windows of the forward strand between two places, `share` of them true sites."""
-    folder = Path(os.environ["ARBTREE_DATA"], "genome")
-    with gzip.open(folder / "human-chr19.fa.gz") as file:
-        bases = np.frombuffer(file.read().partition(b"\n")[2].replace(b"\n", b""), np.uint8)
-    exons = defaultdict(list)
-    with gzip.open(folder / "human-chr19.gff3.gz", "rt") as file:
-        for first, last, parent in re.findall(
-            r"\texon\t(\d+)\t(\d+)\t\S+\t\+\t\S+\tParent=([^;]+)", file.read()
-        ):
-            exons[parent].append((int(first), int(last)))
-    introns = [(left[1], right[0] - 3) for parts in exons.values() for left, right in pairwise(sorted(parts))]
-
-    pairs = bases[start:stop].astype(np.uint16) << 8 | bases[start + 1 : stop + 1]
-    places = start + np.flatnonzero(np.isin(pairs, [int.from_bytes(pair) for pair in (b"GT", b"AG")]))
-    true = np.isin(places, introns)
-    chances = (
-        np.where(true, share / true.mean(), 1) * np.random.default_rng(0).exponential(size=len(places)) ** -1
-    )
-    chosen = np.sort(np.argsort(-chances)[:count])
-    packed, numbers = SCHEMA.encode(
-        [np.lib.stride_tricks.sliding_window_view(bases, 60)[places[chosen] - 29]]
-    )
-    return Rows(
-        SCHEMA.space, packed, numbers, true[chosen].astype(np.int32), np.ones(count), np.arange(count)
+    """So many windows between two places. True sites, labelled 1, make up `share` if there are enough."""
+    negatives = min(count / (_CANDIDATES_A_BASE * (stop - start)), 1)
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = all_rows(
+            shards(Path(scratch, "sites"), f"--region 19:{start + 1}-{stop} --negatives {negatives}")
+        )
+    order, true = np.random.default_rng(0).permutation(len(rows)), rows.labels != NEITHER
+    sites = order[true[order]][: round(share * count)]
+    chosen = np.r_[sites, order[~true[order]][: count - len(sites)]]
+    chosen = chosen[np.argsort(rows.ids[chosen])]
+    return replace(
+        rows[chosen],
+        space=replace(rows.space, classes=2),
+        labels=true[chosen].astype(np.int32),
+        weights=np.ones(len(chosen)),
+        ids=np.arange(len(chosen)),
     )
