@@ -1,10 +1,31 @@
-"""The arguments and options that `sites` and `scan` share."""
+"""What `sites` and `scan` share."""
 
+import math
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
+from arbtree.cli import report
 from arbtree.data.genome.regions import Region
+
+Part = TypeVar("Part", bound=Sized)
+
+
+class Share(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if math.isnan(share := super().convert(value, param, ctx)):  # which no range excludes
+            self.fail(f"{value!r} is no number.", param, ctx)
+        return share
+
+
+def tracked(task: str, parts: Iterable[Part]) -> Iterator[Part]:
+    """The parts of a genome, with progress in bases."""
+    with report.progress(f"{task}, bases") as advance:
+        for part in parts:
+            yield part
+            advance(len(part))
 
 
 def _regions(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[Region]:

@@ -27,6 +27,7 @@ COMMANDS = [
     "baseline",
     "predict",
     "evaluate",
+    "scan",
     "show",
 ]
 

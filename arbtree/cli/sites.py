@@ -1,9 +1,7 @@
 """`arbtree sites`: a genome and its genes to labelled splice-site windows."""
 
 import itertools
-import math
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,14 +14,13 @@ from arbtree.cluster.dealing import deal, serve
 from arbtree.cluster.team import Team
 from arbtree.data import outputs
 from arbtree.data.genome.regions import Region
+from arbtree.data.genome.windows import MAX_WIDTH, MIN_WIDTH
 from arbtree.data.tables.reading import Sharding
 from arbtree.errors import UserError
 
 if TYPE_CHECKING:
-    from arbtree.data.genome.sites import Marked, Windowing
-    from arbtree.data.genome.survey import Survey
+    from arbtree.data.genome.sites import Census, Marked, Windowing
 
-MAX_WIDTH = 20_000
 _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE)
 
 
@@ -37,10 +34,10 @@ _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE
 @click.argument("annotation", type=genomes.FILE)
 @options.output("shards", "The folder to write, or a .csv, .tsv or .parquet table.")
 @genomes.regions
-@click.option("--width", type=click.IntRange(4, MAX_WIDTH), default=60, help="Bases in a window.")
+@click.option("--width", type=click.IntRange(MIN_WIDTH, MAX_WIDTH), default=60, help="Bases in a window.")
 @click.option(
     "--negatives",
-    type=click.FloatRange(1e-9, 1),
+    type=genomes.Share(1e-9, 1),
     default=1.0,
     metavar="SHARE",
     help="Keep this share of the false sites, weighted up.",
@@ -77,114 +74,70 @@ def sites(
     GENOME is FASTA, and ANNOTATION is GTF or GFF3; both may be compressed. Every GT and every AG on either
     strand becomes a row, labelled donor, acceptor or neither.
     """
-    from arbtree.data.genome.annotation import read_annotation
-    from arbtree.data.genome.sites import Marked, Windowing
-    from arbtree.data.genome.survey import Sources, Survey
+    from arbtree.data.genome.sites import Census, Windowing
+    from arbtree.data.genome.survey import Sources
     from arbtree.data.genome.table import SITES
 
     is_table = _TABLE.search(output.name)
-    if math.isnan(negatives):
-        raise click.BadParameter("it must be a share above 0 and up to 1.", param_hint="--negatives")
     if not genome.is_file():
-        raise UserError(
-            f"{genome} is a pipe, and the genome is read twice. Name its file, compressed or not."
-        )
+        raise UserError(f"{genome} is a pipe, and the genome is read twice. Name its file, even compressed.")
     if is_table and sharding != Sharding():
-        raise UserError(
-            f"--shards and --partition are for a folder, and {output} is a table. Leave them out."
-        )
-    windowing, inputs = Windowing(width, negatives, seed), filter(None, [genome, annotation, aliases])
+        raise UserError(f"{output} is a table. Leave out --shards and --partition, or name a folder.")
+    sources = Sources(genome, annotation, regions, name_field, aliases)
+    windowing = Windowing(width, negatives, seed)
     create, kind = (outputs.new_file, SITES) if is_table else (outputs.new_folder, outputs.SHARDS)
-    with team.on_leader(create(output, kind, inputs, force)) as draft:
-        counts, parts = None, iter(list[Marked]())
-        if team.leads:
-            sources = Sources(genome, annotation, regions, name_field, aliases)
-            survey = Survey(sources, read_annotation(annotation))
-            counts = windowing.class_counts(_tracked("Counting sites", windowing.marked(survey.sequences())))
-            parts = _tracked(
-                "Writing sites", windowing.marked(Survey(sources, survey.annotation).sequences())
-            )
+    with team.on_leader(create(output, kind, filter(None, [genome, annotation, aliases]), force)) as draft:
+        census = Census.take(sources, windowing, genomes.tracked) if team.leads else None
+        path, shards = Path(team.broadcast(str(draft))), None
         if is_table:
-            shards = _write_table(team, draft, parts, windowing)
+            _write_table(team, path, census, windowing)
         else:
-            shards = _write_shards(team, draft, parts, windowing, replace(sharding, seed=seed), counts)
-    if counts is not None:
-        facts = _facts(survey, counts, shards)
+            shards = _write_shards(team, path, census, windowing, replace(sharding, seed=seed))
+    if census:
+        facts = {**census.facts(), "shards": shards}
         tables.print_facts(_for_people(facts), facts["notes"])
         report.note(f"Wrote {output}.")
         if as_json:
             report.as_json(facts)
 
 
-def _tracked(task: str, parts: Iterable["Marked"]) -> Iterator["Marked"]:
-    with report.progress(f"{task}, in bases") as advance:
-        for part in parts:
-            yield part
-            advance(len(part.stretch))
-
-
-def _write_table(team: Team, path: Path | None, parts: Iterator["Marked"], windowing: "Windowing") -> int:
+def _write_table(team: Team, path: Path, census: "Census | None", windowing: "Windowing") -> None:
     from xopen import xopen
 
     from arbtree.data.genome.table import columns, site_table
     from arbtree.data.predictions import format_of
 
-    form = format_of(Path(team.broadcast(str(path))))
+    form = format_of(path)
 
     def encode(part: "Marked") -> np.ndarray:
         return form.encode(site_table(part, windowing))
 
-    if path is None:
+    if not census:
         serve(team, encode)
-    else:
-        with xopen(path, "wb", threads=0) as file:
-            form.write(columns(windowing), deal(team, encode, parts), file)
-    return 0
+        return
+    with xopen(path, "wb", threads=0) as file:
+        form.write(columns(windowing), deal(team, encode, census.parts), file)
 
 
 def _write_shards(
-    team: Team,
-    draft: Path | None,
-    parts: Iterator["Marked"],
-    windowing: "Windowing",
-    sharding: Sharding,
-    counts: np.ndarray | None,
+    team: Team, folder: Path, census: "Census | None", windowing: "Windowing", sharding: Sharding
 ) -> int:
-    """The leader reads the genome and hands it round. Each rank writes its own share of the shards."""
+    """The leader reads the genome and hands it round. Each rank writes its own run of the shards."""
     from arbtree.data.genome.sites import write_site_shards
     from arbtree.data.partition import Dealer
     from arbtree.data.store import Manifest
 
-    folder = Path(team.broadcast(str(draft)))
-    dealer = Dealer(sharding, windowing.schema.space, team.broadcast(counts))
+    dealer = Dealer(sharding, windowing.schema.space, team.broadcast(census.class_counts if census else None))
     writers = team.among(team.ranks[: dealer.shards])
     if team.rank in writers.ranks:
         if not folder.is_dir():
             raise UserError(f"Rank {team.rank} cannot see {folder.parent}. Write to a shared file system.")
         own = range(*(rank * dealer.shards // writers.size for rank in (team.rank, team.rank + 1)))
-        shared = iter(lambda: writers.broadcast(next(parts, None)), None)
-        entries = writers.gather(write_site_shards(folder, own, shared, windowing, dealer))
+        parts = iter(lambda: writers.broadcast(next(census.parts, None) if census else None), None)
+        entries = writers.gather(write_site_shards(folder, own, parts, windowing, dealer))
         if team.leads:
             Manifest(windowing.schema, dealer.partition, tuple(itertools.chain(*entries))).write(folder)
     return dealer.shards
-
-
-def _facts(survey: "Survey", counts: np.ndarray, shards: int) -> dict[str, Any]:
-    from arbtree.data.genome.windows import CLASSES
-
-    found = survey.counts
-    return {
-        "rows": counts.sum(),
-        "shards": shards,
-        "classes": dict(zip(CLASSES, counts, strict=True)),
-        **{
-            key: found[key]
-            for key in ("sequences", "introns", "donors", "gt_donors", "acceptors", "ag_acceptors")
-        },
-        "not_gt_ag_share": 1 - found["gt_ag_introns"] / found["introns"] if found["introns"] else 0.0,
-        "sequences_left_out": survey.left_out,
-        "notes": survey.notes(),
-    }
 
 
 def _for_people(facts: dict[str, Any]) -> dict[str, str]:

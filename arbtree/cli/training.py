@@ -27,6 +27,7 @@ from arbtree.learners import NAMED
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Recipe, spell
 from arbtree.tree import timing
+from arbtree.tree.cutoffs import SetAside
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.plan import Node
 from arbtree.tree.settings import AUTO, Settings
@@ -99,11 +100,13 @@ def run(
             trace = trace and stack.enter_context(outputs.new_file(trace, _TRACE, [data, output], force))
         sharding = dataclasses.replace(sharding, seed=settings.seed)
         shards = stack.enter_context(open_shards(data, reading, sharding, team))
-        leaves = leaves_of(shards)
+        aside = SetAside.of(shards, shards.schema, settings.seed, team)
+        leaves = leaves_of(learned := aside.rest())
         if team.size > len(shards.sizes):
             report.note(f"{team.size} ranks outnumber the {len(shards.sizes)} shards, so some stay idle.")
-        growth = Growth(shards, leaves, settings, team, stack.enter_context(_progress()))
+        growth = Growth(learned, leaves, settings, team, stack.enter_context(_progress()))
         root = growth.grow()
+        cutoffs = aside.cutoffs(root.model if root else None)
         accounts = team.gather((tuple(team.trace.spans), _peak_megabytes()))
         if root is None:
             return
@@ -111,14 +114,14 @@ def run(
             report.note("The root saw every row, so this is the baseline's model. --cap 1 grows a full tree.")
         names = str(settings.learner), str(settings.arbiter or settings.learner)
         merge = settings.merge if len(leaves) > 1 else "none"
-        tree = TrainedTree(shards.schema, *names, merge, settings.seed, root.model, root.outline)
+        tree = TrainedTree(shards.schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
         draft.write_bytes(codec.encode(tree))
         spans = [span for own, _ in accounts for span in own]
         if trace:
             _write_trace(trace, spans)
     seconds = timing.seconds_by_activity(spans, team.size)
     facts = {
-        "rows": tree.outline.rows,
+        "rows": sum(shards.sizes),
         "shards": len(shards.sizes),
         "ranks": team.size,
         "learner": tree.learner,

@@ -7,6 +7,7 @@ from pathlib import Path
 from arbtree import codec
 from arbtree.data.schema import Schema
 from arbtree.learners.recipe import Model
+from arbtree.tree.cutoffs import Cutoff
 
 LEAF = "leaf"
 ALL_ROWS = "arbiter on all rows"
@@ -45,6 +46,7 @@ class TrainedTree:
     seed: int
     model: Model
     outline: Outline
+    cutoffs: tuple[Cutoff, ...] = ()  # only where it learned from splice-site windows
 
     def __post_init__(self) -> None:
         self.model.check(self.schema.space)

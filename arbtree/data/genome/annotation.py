@@ -10,11 +10,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from arbtree.data.genome.fasta import text_file
+from arbtree.data.genome.files import text_lines
 from arbtree.errors import UserError
 
 SHORTEST_INTRON = 4  # annotators write shorter gaps to mend a reading frame
-MAX_PLACE = 2**40
 
 # Any of these lies within an exon, so a transcript's union of them is right whichever a file has.
 _PIECES = {
@@ -23,6 +22,7 @@ _PIECES = {
     *("utr", "five_prime_utr", "three_prime_utr", "5utr", "3utr", "5'-utr", "3'-utr"),
     *("einit", "eterm", "esngl", "first", "initial", "internal", "terminal", "single"),  # gene finders'
 }
+_PLACE = re.compile(r"[0-9]{1,15}")
 _PARENT = re.compile(r";\s*Parent=([^;]+)")
 _ID = re.compile(r";\s*ID=([^;]+)")
 _TRANSCRIPT, _GENE, _NAME = (
@@ -41,7 +41,7 @@ class Annotation:
 
 
 def read_annotation(path: Path) -> Annotation:
-    return parse_annotation(text_file(path).lines(), str(path))
+    return parse_annotation(text_lines(path), str(path))
 
 
 def parse_annotation(lines: Iterable[str], source: str) -> Annotation:
@@ -84,12 +84,14 @@ def _pieces(lines: Iterable[str], source: str) -> Iterator[tuple[_Transcript, in
 
 def _row(line: str) -> Iterator[tuple[_Transcript, int, int]]:
     cells = line.split("\t")
+    if "\0" in line:
+        raise ValueError("it is not UTF-8 text, but UTF-16 or binary")
     if len(cells) < 8:
         raise ValueError(f"GTF and GFF3 have 9 columns with tabs between them, and it has {len(cells)}")
     if cells[2].strip().lower() not in _PIECES:
         return
     sequence, _, kind, first, last, _, strand, _, *rest = map(str.strip, cells)
-    if not (first.isdecimal() and last.isdecimal() and 1 <= int(first) <= int(last) <= MAX_PLACE):
+    if not (_PLACE.fullmatch(first) and _PLACE.fullmatch(last) and 1 <= int(first) <= int(last)):
         raise ValueError(f"{first[:20]!r} to {last[:20]!r} is no range of bases, counted from 1")
     if strand not in ("+", "-", ".", "?"):
         raise ValueError(f"the strand is {strand[:20]!r}, not + or -")

@@ -1,15 +1,14 @@
 """The sequences of a FASTA file, one in memory at a time."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
 import dnaio
 
-from arbtree.data.tables.files import File
+from arbtree.data.genome.files import opened
 from arbtree.errors import UserError
 
 _IUPAC = "ACGTURYSWKMBDHVNX"
@@ -24,10 +23,6 @@ class Record:
     @property
     def name(self) -> str:
         return next(iter(self.header.split()), "")
-
-
-def text_file(path: Path) -> File:
-    return File(path, str(path), "utf-8-sig")
 
 
 def read_fasta(path: Path) -> Iterator[Record]:
@@ -48,12 +43,17 @@ def read_fasta(path: Path) -> Iterator[Record]:
 
 
 def _records(path: Path) -> Iterator[Record]:
-    with text_file(path).opened("rb") as opened:
-        stream = cast(BufferedReader, opened)
+    with opened(path) as stream:
         if stream.peek(3).startswith(codecs.BOM_UTF8):
             stream.read(3)
         try:
-            for entry in dnaio.FastaReader(stream):
-                yield Record(entry.name, entry.sequence.encode().translate(None, b" \t"))
+            yield from cast(Iterable[Record], dnaio.FastaReader(stream, sequence_class=_record))
         except (dnaio.FastaFormatError, ValueError) as error:
-            raise UserError(f"{path} is not FASTA. {error} Name the genome's FASTA file here.") from error
+            raise UserError(
+                f"{path} is not FASTA ({str(error).rstrip('.')}). Name the genome's file here."
+            ) from error
+
+
+def _record(header: str, sequence: str, qualities: None) -> Record:
+    """dnaio's own record refuses a description that is not ASCII."""
+    return Record(header, sequence.encode().translate(None, b" \t"))

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from arbtree.data.genome.fasta import Record, text_file
+from arbtree.data.genome.fasta import Record
+from arbtree.data.genome.files import text_lines
 from arbtree.data.genome.regions import without_chr
 
 
@@ -15,7 +16,7 @@ class Naming:
     def __init__(self, annotated: Collection[str], field: int | None, aliases: Path | None) -> None:
         self._annotated, self._field = annotated, field
         self._by_bare_name = {without_chr(name): name for name in annotated}
-        lines = text_file(aliases).lines() if aliases else ()
+        lines = text_lines(aliases) if aliases else ()
         groups = [re.findall(r'[^\s,;"]+', line) for line in lines if not line.startswith("#")]
         self._aliases = {name: group for group in groups for name in group}
 

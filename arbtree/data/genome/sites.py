@@ -1,15 +1,19 @@
 """Labelled windows, from a surveyed genome to shards."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from arbtree.codec import Longs, stored
 from arbtree.data.draws import derive, draws
-from arbtree.data.genome.survey import Annotated
-from arbtree.data.genome.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema, stretches
+from arbtree.data.genome.annotation import read_annotation
+from arbtree.data.genome.naming import Naming
+from arbtree.data.genome.reading import stretches
+from arbtree.data.genome.survey import Annotated, Sources, Survey
+from arbtree.data.genome.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema
 from arbtree.data.partition import Dealer
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
@@ -22,6 +26,9 @@ from arbtree.data.store import ShardEntry
 class Marked:
     stretch: Stretch
     sites: Longs  # the places of the true sites in it
+
+    def __len__(self) -> int:
+        return len(self.stretch)
 
 
 @dataclass(frozen=True)
@@ -50,12 +57,34 @@ class Windowing:
             found, true = found[kept], true[kept]
         return found, np.where(true, found.classes, NEITHER)
 
-    def class_counts(self, parts: Iterable[Marked]) -> np.ndarray:
-        counts = (np.bincount(self.kept(part)[1], minlength=len(CLASSES)) for part in parts)
-        return sum(counts, np.zeros(len(CLASSES), np.int64))
-
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels == NEITHER, 1 / self.negatives, 1.0)
+
+
+Tracker = Callable[[str, Iterable[Marked]], Iterator[Marked]]  # shows the progress of a task
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """A first reading of the genome, which checks and counts before anything is written."""
+
+    survey: Survey
+    class_counts: np.ndarray
+    parts: Iterator[Marked]  # the second reading, not yet begun
+
+    @classmethod
+    def take(cls, sources: Sources, windowing: Windowing, tracked: Tracker) -> "Census":
+        annotation = read_annotation(sources.annotation)
+        naming = Naming(annotation.introns, sources.name_field, sources.aliases)
+        first, second = Survey(sources, annotation, naming), Survey(sources, annotation, naming)
+        counts = np.zeros(len(CLASSES), np.int64)
+        for part in tracked("Counting sites", windowing.marked(first.sequences())):
+            counts += np.bincount(windowing.kept(part)[1], minlength=len(CLASSES))
+        return cls(first, counts, tracked("Writing sites", windowing.marked(second.sequences())))
+
+    def facts(self) -> dict[str, Any]:
+        classes = dict(zip(CLASSES, self.class_counts.tolist(), strict=True))
+        return {"rows": sum(classes.values()), "classes": classes, **self.survey.facts()}
 
 
 def write_site_shards(

@@ -2,23 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from arbtree.data.genome.annotation import Annotation
 from arbtree.data.genome.fasta import Record, read_fasta
+from arbtree.data.genome.introns import Introns
 from arbtree.data.genome.naming import Naming
 from arbtree.data.genome.regions import Region, Selection
-from arbtree.data.genome.windows import CODES, COMPLEMENT, pair, pairs
 from arbtree.data.tables.cells import listed
 from arbtree.errors import UserError
 
-_GT, _AG = pair(b"GT"), pair(b"AG")
-_SPLICEABLE = [(_GT, _AG), (pair(b"GC"), _AG), (pair(b"AT"), pair(b"AC"))]
-_LEAST_SPLICEABLE = 0.8  # real annotations have over 0.9, and chance gives 0.01
-_JUDGED_ALONE = 200  # introns of one sequence; an organelle has fewer, and splices them by other rules
+_LEAST_SPLICEABLE = 0.8  # of the introns; real annotations have over 0.9, and chance gives 0.01
+_JUDGED_ALONE = 20  # introns, from which a sequence that does not fit is left out
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Sources:
     genome: Path
     annotation: Path
     regions: Sequence[Region] = ()
-    name_field: int | None = None  # see Naming
+    name_field: int | None = None  # this and the next are for Naming
     aliases: Path | None = None
 
 
@@ -34,113 +33,97 @@ class Sources:
 class Annotated:
     record: Record
     spans: list[range]  # that are selected
-    sites: np.ndarray  # the places of its true donors and acceptors, in order
+    sites: np.ndarray  # see Introns.sites
 
 
-@dataclass
 class Survey:
-    """One reading of a genome. The counts cover the selected parts of the sequences taken so far."""
+    """One reading of a genome. Its facts cover the selected parts of the sequences taken so far."""
 
-    sources: Sources
-    annotation: Annotation
-    counts: Counter[str] = field(default_factory=Counter)
-    _matched: dict[str, str] = field(default_factory=dict)  # the genome's names, by the annotation's
-    _bare: list[str] = field(default_factory=list)  # the genome's sequences that have no gene
+    def __init__(self, sources: Sources, annotation: Annotation, naming: Naming) -> None:
+        self._sources, self._annotation, self._naming = sources, annotation, naming
+        self._counts: Counter[str] = Counter()
+        self._headers: dict[str, str] = {}  # by name
+        self._matched: dict[str, str] = {}  # the genome's names, by the annotation's
+        self._bare: list[str] = []  # sequences with no gene
+        self._misfits: list[str] = []  # and those whose genes are out of place
 
     def sequences(self) -> Iterator[Annotated]:
-        """Those that are selected and have a gene. At their end, it refuses files that do not fit."""
-        sources, headers = self.sources, {}
-        naming = Naming(self.annotation.introns, sources.name_field, sources.aliases)
-        selection = Selection(sources.regions)
-        for record in read_fasta(sources.genome):
-            headers[record.name], names = record.header, naming.names(record)
-            spans = selection.spans(names, len(record.letters))
-            if name := naming.match(names):
-                self._match(name, record.name)
-            if spans and name:
-                yield Annotated(record, spans, self._true_sites(record, spans, self.annotation.introns[name]))
-            elif spans:
+        """Those that are selected and whose genes fit. At their end, it refuses files that do not."""
+        selection = Selection(self._sources.regions)
+        for record in read_fasta(self._sources.genome):
+            names = self._naming.names(record)
+            name, spans = self._match(record, names), selection.spans(names, len(record.letters))
+            if spans and not name:
                 self._bare.append(record.name)
+            elif spans and name:
+                yield from self._if_fitting(record, spans, self._annotation.introns[name])
+        self._check_names()
+        selection.check_all_met(str(self._sources.genome), listed(list(self._headers)))
+        self._check_sites()
+
+    def facts(self) -> dict[str, Any]:
+        counts = self._counts
+        return {
+            **{key: counts[key] for key in ("introns", "donors", "gt_donors", "acceptors", "ag_acceptors")},
+            "not_gt_ag_share": (counts["introns"] - counts["gt_ag_introns"]) / (counts["introns"] or 1),
+            "sequences": counts["sequences"],
+            "sequences_left_out": len(self._bare) + len(self._misfits),
+            "notes": list(self._notes()),
+        }
+
+    def _notes(self) -> Iterator[str]:
+        if renamed := [(own, name) for name, own in self._matched.items() if own != name]:
+            yield "the files' names were matched, such as {!r} with {!r}".format(*renamed[0])
+        absent = [name for name in self._annotation.introns if name not in self._matched]
+        for what, names in (
+            ("sequences left out, since they have no annotated gene", self._bare),
+            ("sequences left out, since many of their introns do not fit their bases", self._misfits),
+            ("annotated sequences that the genome lacks", absent),
+        ):
+            if names:
+                yield f"{what} ({len(names):,}): {listed(names)}"
+        if self._annotation.unstranded:
+            yield f"spliced transcripts left out, since they have no strand: {self._annotation.unstranded:,}"
+
+    def _match(self, record: Record, names: Sequence[str]) -> str | None:
+        self._headers[record.name] = record.header
+        name = self._naming.match(names)
+        if name and (other := self._matched.setdefault(name, record.name)) != record.name:
+            raise UserError(
+                f"Both {other!r} and {record.name!r} of {self._sources.genome} match {name!r} of "
+                f"{self._sources.annotation}. Rename one, or check --name-field and --aliases."
+            )
+        return name
+
+    def _if_fitting(self, record: Record, spans: list[range], annotated: np.ndarray) -> Iterator[Annotated]:
+        introns = Introns.read(record.letters, annotated)
+        self._counts.update(judged=len(introns), spliceable=introns.spliceable)
+        if len(introns) >= _JUDGED_ALONE and not _fit(introns.spliceable, len(introns)):
+            self._misfits.append(record.name)
+        else:
+            self._counts.update(introns.counts(spans), sequences=1)
+            yield Annotated(record, spans, introns.sites)
+
+    def _check_names(self) -> None:
         if not self._matched:
             raise UserError(
-                f"No sequence has the same name in both files.\n  {sources.genome}: {listed(list(headers))}\n"
-                f"  {sources.annotation}: {listed(list(self.annotation.introns))}\n"
-                + naming.remedy(list(headers.values()))
+                "No sequence has the same name in both files.\n"
+                f"  {self._sources.genome}: {listed(list(self._headers))}\n"
+                f"  {self._sources.annotation}: {listed(list(self._annotation.introns))}\n"
+                + self._naming.remedy(list(self._headers.values()))
             )
-        selection.check_all_met(str(sources.genome), listed(list(headers)))
-        self._check_fit(self.counts["spliceable"], self.counts["judged"], "its introns")
-        if not self.counts["gt_donors"] + self.counts["ag_acceptors"]:
+
+    def _check_sites(self) -> None:
+        sources, counts = self._sources, self._counts
+        if not _fit(counts["spliceable"], counts["judged"]):
             raise UserError(
-                f"{sources.annotation} gives no GT donor and no AG acceptor in {sources.genome}"
-                + (". Widen --region." if sources.regions else ". It needs transcripts of several exons.")
+                f"{sources.annotation} does not fit {sources.genome}: only {counts['spliceable']:,} of its "
+                f"{counts['judged']:,} introns read GT-AG, GC-AG or AT-AC. Take both from the same assembly."
             )
-
-    def notes(self) -> list[str]:
-        renamed = [f"{own} as {name}" for name, own in self._matched.items() if own != name]
-        absent = [name for name in self.annotation.introns if name not in self._matched]
-        notes = {
-            f"names that differ between the files were matched, such as {''.join(renamed[:1])}": renamed,
-            f"sequences with no annotated gene were left out ({len(self._bare):,}): {listed(self._bare)}": (
-                self._bare
-            ),
-            f"annotated sequences are not in the genome ({len(absent):,}): {listed(absent)}": absent,
-            f"transcripts with no strand were left out ({self.annotation.unstranded:,})": (
-                self.annotation.unstranded
-            ),
-        }
-        return [note for note, applies in notes.items() if applies]
-
-    @property
-    def left_out(self) -> int:
-        return len(self._bare)
-
-    def _match(self, name: str, own: str) -> None:
-        if (other := self._matched.setdefault(name, own)) != own:
-            raise UserError(
-                f"Both {other!r} and {own!r} of {self.sources.genome} match {name!r} of "
-                f"{self.sources.annotation}. Rename one, or check --name-field and --aliases."
-            )
-
-    def _true_sites(self, record: Record, spans: list[range], introns: np.ndarray) -> np.ndarray:
-        start, stop, reverse = introns.T
-        donors, acceptors = np.where(reverse, [stop - 2, start], [start, stop - 2])
-        first, last = _read(record, donors, reverse), _read(record, acceptors, reverse)
-        spliceable = sum(int(np.sum((first == one) & (last == other))) for one, other in _SPLICEABLE)
-        if len(introns) >= _JUDGED_ALONE:
-            self._check_fit(spliceable, len(introns), f"its introns in {record.name!r}")
-        whole = _within(spans, donors) & _within(spans, acceptors)
-        self.counts.update(
-            sequences=1,
-            judged=len(introns),
-            spliceable=spliceable,
-            introns=int(whole.sum()),
-            gt_ag_introns=int(np.sum(whole & (first == _GT) & (last == _AG))),
-        )
-        for noun, usual, places, fits in (
-            ("donors", "gt_donors", donors, first == _GT),
-            ("acceptors", "ag_acceptors", acceptors, last == _AG),
-        ):
-            sites, selected = 2 * places + reverse, _within(spans, places)
-            self.counts[noun] += len(np.unique(sites[selected]))
-            self.counts[usual] += len(np.unique(sites[selected & fits]))
-        return np.union1d(donors[first == _GT], acceptors[last == _AG])
-
-    def _check_fit(self, spliceable: int, introns: int, which: str) -> None:
-        if spliceable < _LEAST_SPLICEABLE * introns - introns**0.5 / 2:  # the root allows for chance
-            raise UserError(
-                f"{self.sources.annotation} does not fit {self.sources.genome}: only {spliceable:,} of "
-                f"{introns:,} of {which} read GT-AG, GC-AG or AT-AC. Take both from the same assembly."
-            )
+        if not counts["gt_donors"] + counts["ag_acceptors"]:
+            remedy = "Widen --region" if sources.regions else "It needs transcripts of several exons"
+            raise UserError(f"{sources.annotation} gives no splice site in {sources.genome}. {remedy}.")
 
 
-def _read(record: Record, places: np.ndarray, reverse: np.ndarray) -> np.ndarray:
-    """The dinucleotides at these places, each along its strand. Beyond the end they are NN."""
-    inside = places + 2 <= len(record.letters)
-    codes = np.zeros((2, len(places)), np.uint8)
-    codes[:, inside] = CODES[np.frombuffer(record.letters, np.uint8)[places[inside] + [[0], [1]]]]
-    return pairs(*np.where(reverse, COMPLEMENT[codes[::-1]], codes))
-
-
-def _within(spans: list[range], places: np.ndarray) -> np.ndarray:
-    bounds = [bound for span in spans for bound in (span.start, span.stop)]
-    return np.searchsorted(bounds, places, "right") % 2 == 1
+def _fit(spliceable: int, introns: int) -> bool:
+    return spliceable >= _LEAST_SPLICEABLE * introns - introns**0.5 / 2  # the root allows for chance

@@ -4,24 +4,21 @@ A site's place is that of its leftmost base on the forward strand, from 0. There
 GT, AG, AC and CT, so no two sites share a place.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Bytes, stored
-from arbtree.data.genome.fasta import Record
 from arbtree.data.rows import Rows
-from arbtree.data.schema import Schema, SequenceColumn
+from arbtree.data.schema import BASES, Schema, SequenceColumn
 
 CLASSES = ("acceptor", "donor", "neither")
 ACCEPTOR, DONOR, NEITHER = range(3)
+MIN_WIDTH, MAX_WIDTH = 4, 20_000
 LETTERS = np.frombuffer(b"NACGT", np.uint8)  # by code
 CODES = SequenceColumn("sequence", 1).letter_codes  # by letter
 COMPLEMENT = CODES[list(b"NTGCA")]  # by code
-
-_STRETCH_BASES = 2**25  # in all of a stretch's windows, were there one at every place
 
 
 def pair(letters: bytes) -> int:
@@ -40,6 +37,25 @@ _REVERSE = np.isin(np.arange(len(_CLASS)), [pair(b"CT"), pair(b"AC")])
 
 def site_schema(width: int) -> Schema:
     return Schema((SequenceColumn("sequence", width),), CLASSES, "class")
+
+
+def is_site_schema(schema: Schema) -> bool:
+    """Also of a table of sites that was sharded, whatever its columns are called."""
+    match schema.columns:
+        case (SequenceColumn(length=width, alphabet=alphabet),):
+            return width >= MIN_WIDTH and alphabet == BASES and sorted(schema.classes) == list(CLASSES)
+    return False
+
+
+def labels_in(schema: Schema) -> np.ndarray:
+    """Where each of CLASSES stands among a schema's classes."""
+    return np.array([schema.classes.index(name) for name in CLASSES])
+
+
+def possible_classes(rows: Rows) -> np.ndarray:
+    """DONOR for a window with GT in its middle, ACCEPTOR for one with AG, and else NEITHER."""
+    middle = pairs(*rows.space.unpack(rows.packed)[bases_before(len(rows.space.sizes)) :][:2])
+    return np.where(_REVERSE[middle], NEITHER, _CLASS[middle])
 
 
 def bases_before(width: int) -> int:
@@ -65,15 +81,6 @@ class Stretch:
         both = pairs(codes[self.width : -self.width], codes[self.width + 1 : -self.width + 1])
         offsets = np.flatnonzero((_CLASS != NEITHER).take(both))
         return Candidates(self, codes, offsets + self.start, both.take(offsets))
-
-
-def stretches(record: Record, spans: Iterable[range], width: int) -> Iterator[Stretch]:
-    step = _STRETCH_BASES // max(width, 64)
-    for span in spans:
-        for start in span[::step]:
-            first, last = start - width, min(start + step, span.stop) + width
-            letters = (b"N" * -first + record.letters[max(first, 0) : last]).ljust(last - first, b"N")
-            yield Stretch(record.name, start, width, np.frombuffer(letters, np.uint8))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,64 @@
+"""A sequence's annotated introns, with the bases that it has at their ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree.data.genome.windows import CODES, COMPLEMENT, pair, pairs
+
+_GT, _AG = pair(b"GT"), pair(b"AG")
+_SPLICEABLE = [(_GT, _AG), (pair(b"GC"), _AG), (pair(b"AT"), pair(b"AC"))]
+
+
+@dataclass(frozen=True, eq=False)
+class Introns:
+    donors: np.ndarray  # [intron] places
+    acceptors: np.ndarray
+    reverse: np.ndarray
+    first: np.ndarray  # the pair of bases at the donor, along its strand
+    last: np.ndarray  # and at the acceptor
+
+    @classmethod
+    def read(cls, letters: bytes, annotated: np.ndarray) -> "Introns":
+        """`annotated` is one sequence's part of `Annotation.introns`."""
+        start, stop, reverse = annotated.T
+        donors, acceptors = np.where(reverse, [stop - 2, start], [start, stop - 2])
+        return cls(
+            donors, acceptors, reverse, *(_pairs_at(letters, end, reverse) for end in (donors, acceptors))
+        )
+
+    def __len__(self) -> int:
+        return len(self.donors)
+
+    @property
+    def spliceable(self) -> int:
+        """How many read GT-AG, GC-AG or AT-AC."""
+        return sum(int(np.sum((self.first == first) & (self.last == last))) for first, last in _SPLICEABLE)
+
+    @property
+    def sites(self) -> np.ndarray:
+        """The places of the donors that read GT and of the acceptors that read AG, in order."""
+        return np.union1d(self.donors[self.first == _GT], self.acceptors[self.last == _AG])
+
+    def counts(self, spans: list[range]) -> dict[str, int]:
+        """Of the distinct introns and sites that lie in these spans."""
+        bounds = [bound for span in spans for bound in (span.start, span.stop)]
+        donor_in, acceptor_in = np.searchsorted(bounds, [self.donors, self.acceptors], "right") % 2 == 1
+        donors, acceptors = 2 * self.donors + self.reverse, 2 * self.acceptors + self.reverse
+        gt, ag = donor_in & (self.first == _GT), acceptor_in & (self.last == _AG)
+        return {
+            "introns": int(np.sum(donor_in & acceptor_in)),
+            "gt_ag_introns": int(np.sum(gt & ag)),
+            "donors": len(np.unique(donors[donor_in])),
+            "gt_donors": len(np.unique(donors[gt])),
+            "acceptors": len(np.unique(acceptors[acceptor_in])),
+            "ag_acceptors": len(np.unique(acceptors[ag])),
+        }
+
+
+def _pairs_at(letters: bytes, places: np.ndarray, reverse: np.ndarray) -> np.ndarray:
+    """Beyond the sequence's end they are NN."""
+    inside = places + 2 <= len(letters)
+    codes = np.zeros((2, len(places)), np.uint8)
+    codes[:, inside] = CODES[np.frombuffer(letters, np.uint8)[places[inside] + [[0], [1]]]]
+    return pairs(*np.where(reverse, COMPLEMENT[codes[::-1]], codes))

@@ -1,0 +1,111 @@
+"""The probabilities from which `scan` calls a site, chosen on rows that training sets aside.
+
+It stands outside the tree, so it holds for every learner and merge rule.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree.cluster.team import Team
+from arbtree.codec import stored
+from arbtree.data.draws import derive, draws
+from arbtree.data.genome.windows import (
+    ACCEPTOR,
+    CLASSES,
+    DONOR,
+    NEITHER,
+    is_site_schema,
+    labels_in,
+    possible_classes,
+)
+from arbtree.data.rows import Rows, Shards
+from arbtree.data.schema import Schema
+from arbtree.errors import require
+from arbtree.learners.recipe import Model
+from arbtree.metrics import Curve
+from arbtree.tree.filtered import filtered, own_shards
+
+_SHARE = 0.04
+_MOST_ROWS = 2_000_000
+_LEAST_ROWS = 2000  # smaller data can spare none
+_LEAST_SITES = 5  # to choose a threshold by
+_ROWS_CHECKED = 1000  # of each shard, for GT or AG in the middle
+
+
+@stored("cutoff")
+@dataclass(frozen=True)
+class Cutoff:
+    """The threshold with the best F1 for a class, and what it gave on the held-out rows."""
+
+    label: str
+    probability: float = 0.5
+    sites: int = 0  # true ones among those rows; 0 where they were too few to measure by
+    precision: float = 0.0
+    recall: float = 0.0
+
+    def __post_init__(self) -> None:
+        shares = self.probability, self.precision, self.recall
+        require(all(0 <= share <= 1 for share in shares), "a threshold is out of range")
+
+    @classmethod
+    def best(cls, label: str, true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Cutoff":
+        if true.sum() < _LEAST_SITES:
+            return cls(label)
+        curve = Curve.of(true, scores, weights)
+        at = np.argmax(curve.hits / (curve.hits + curve.alarms + curve.total))
+        figures = float(curve.precision[at]), float(curve.recall[at])
+        return cls(label, min(float(curve.thresholds[at]), 1.0), int(true.sum()), *figures)
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """The whole team makes each call. Rows that are no splice-site windows are all learned from."""
+
+    shards: Shards
+    schema: Schema
+    seed: int
+    team: Team
+    are_sites: bool
+
+    @classmethod
+    def of(cls, shards: Shards, schema: Schema, seed: int, team: Team) -> "SetAside":
+        starts = (shards.read(shard)[:_ROWS_CHECKED] for shard in own_shards(shards, team))
+        strays = (int(np.sum(possible_classes(rows) == NEITHER)) for rows in starts)
+        return cls(shards, schema, seed, team, is_site_schema(schema) and not team.total(sum(strays)))
+
+    def rest(self) -> Shards:
+        return (
+            filtered(self.shards, lambda rows: ~self._held(rows), self.team) if self._share else self.shards
+        )
+
+    def cutoffs(self, model: Model | None) -> tuple[Cutoff, ...]:
+        """The leader gives the model, and gets the answer."""
+        if not self.are_sites:
+            return ()
+        scored = self.team.reduce(tuple(self._scored(self.team.broadcast(model))), tuple.__add__)
+        if scored is None:
+            return ()
+        kinds, *columns = map(np.concatenate, zip(*scored, strict=True))
+        return tuple(
+            Cutoff.best(CLASSES[kind], *(column[kinds == kind] for column in columns))
+            for kind in (DONOR, ACCEPTOR)
+        )
+
+    @property
+    def _share(self) -> float:
+        rows = sum(self.shards.sizes)
+        return min(_SHARE, _MOST_ROWS / rows) if self.are_sites and rows >= _LEAST_ROWS else 0
+
+    def _held(self, rows: Rows) -> np.ndarray:
+        return draws(derive(self.seed, "cutoffs"), rows.units) < self._share
+
+    def _scored(self, model: Model) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each own shard: what each held-out row could be, whether it is, its score and its weight."""
+        for rows in map(self.shards.read, own_shards(self.shards, self.team)):
+            held = rows[self._held(rows)]
+            kinds = possible_classes(held)
+            labels = labels_in(self.schema)[kinds]
+            scores = model.probabilities(held)[np.arange(len(held)), labels]
+            yield kinds, held.labels == labels, scores, held.weights

@@ -1,0 +1,109 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import precision_recall_curve
+
+from arbtree.tree.cutoffs import Cutoff
+from arbtree.tree.trained import load_tree
+from tests.genomes import Genome, reverse_complement
+
+GENOME = Genome.made_up()
+TRAIN = "train", "--learner", "bayes", "--merge", "different"
+
+
+@pytest.fixture
+def model(arbtree):
+    assert arbtree("sites", *GENOME.write(), "--shards", 4, "--width", 21).status == 0
+    assert arbtree(*TRAIN).status == 0
+    return "model.arb"
+
+
+def parsed(bed):
+    return [
+        (name, int(start), int(end), kind, int(score), strand)
+        for name, start, end, kind, score, strand in map(str.split, bed.splitlines())
+    ]
+
+
+def test_sites_are_sorted_and_read_gt_or_ag_on_their_strand(arbtree, model):
+    lines = parsed(arbtree("scan", model, "genome.fa", "--min-probability", 0).output)
+    assert lines == sorted(lines) and len(lines) == arbtree("show", "shards", "--json").json["rows"]
+    for name, start, end, kind, _, strand in lines:
+        cut = GENOME.sequences[name][start:end]
+        assert (cut if strand == "+" else reverse_complement(cut)) == {"donor": "GT", "acceptor": "AG"}[kind]
+
+
+def test_scores_are_those_of_predict_on_the_same_windows(arbtree, model):
+    assert (
+        arbtree(
+            "sites", "genome.fa", "genes.gff3", "--width", 21, "--region", "s1:1-900", "-o", "s.csv"
+        ).status
+        == 0
+    )
+    header, *rows = (line.split(",") for line in arbtree("predict", model, "s.csv").output.splitlines())
+    lines = parsed(arbtree("scan", model, "genome.fa", "--region", "s1:1-900", "--min-probability", 0).output)
+    for (*_, kind, score, _), row in zip(lines, rows, strict=True):
+        assert score == round(1000 * float(row[header.index(f"p_{kind}")]))
+
+
+def test_the_default_threshold_finds_the_sites_about_as_it_promises(arbtree, model):
+    result, true = arbtree("scan", model, "genome.fa"), GENOME.sites()
+    donors = [
+        (name, start, strand) for name, start, _, kind, _, strand in parsed(result.output) if kind == "donor"
+    ]
+    hits = sum(site in true for site in donors)
+    promised = re.search(r"donors from .* precision of (\d+)% and a recall of (\d+)%", result.stderr).groups()
+    assert [100 * hits / len(donors), 200 * hits / len(true)] == pytest.approx(
+        list(map(int, promised)), abs=10
+    )
+    assert hits > 0.45 * len(true)
+
+
+def test_the_model_never_learns_from_the_rows_that_choose_its_threshold(arbtree, model):
+    rows, tree = arbtree("show", "shards", "--json").json["rows"], load_tree(Path(model))
+    assert tree.outline.rows == pytest.approx(0.96 * rows, rel=0.01)
+    assert sum(cutoff.sites for cutoff in tree.cutoffs) == pytest.approx(0.04 * len(GENOME.sites()), rel=0.4)
+
+
+def test_the_threshold_has_the_best_f1():
+    rng = np.random.default_rng(0)
+    scores, weights = rng.random(500).round(2), rng.uniform(1, 5, 500)
+    true = rng.random(500) < scores**3
+    precision, recall, thresholds = precision_recall_curve(true, scores, sample_weight=weights)
+    best = np.argmax(precision * recall / (precision + recall))
+    cutoff = Cutoff.best("donor", true, scores, weights)
+    expected = thresholds[best], precision[best], recall[best]
+    assert (cutoff.probability, cutoff.precision, cutoff.recall) == pytest.approx(expected)
+
+
+def test_ranks_give_the_same_model_and_the_same_sites(arbtree, mpirun, model):
+    assert mpirun(3, *TRAIN, "-o", "three.arb").status == 0
+    assert Path("three.arb").read_bytes() == Path(model).read_bytes()
+    assert mpirun(2, "scan", model, "genome.fa").output == arbtree("scan", model, "genome.fa").output
+
+
+def test_bed_counts_from_zero_and_names_a_sequence_by_its_first_word(arbtree):
+    files = Genome({"s1": "CCAGgtaaatttagGCCC"}, [("s1", "+", [(1, 4), (15, 18)])]).write("{} test contig")
+    assert arbtree("sites", *files).status == arbtree(*TRAIN).status == 0
+    result = arbtree("scan", "model.arb", "genome.fa")
+    assert [line[:4] for line in parsed(result.output)] == [("s1", 4, 6, "donor"), ("s1", 12, 14, "acceptor")]
+    assert "too few" in result.stderr
+
+
+def test_only_an_earlier_scan_is_replaced(arbtree, model):
+    arguments = "scan", model, "genome.fa", "-o"
+    assert arbtree(*arguments, "sites.bed.gz").status == arbtree(*arguments, "sites.bed.gz").status == 0
+    Path("peaks.bed").write_text("s1\t1\t9\tpeak\t0\t+\n")
+    assert "--force" in arbtree(*arguments, "peaks.bed").error
+
+
+def test_a_model_of_another_alignment_is_refused_whatever_its_classes_are_called(arbtree, data):
+    GENOME.write()
+    text = (data / "splice" / "splice.csv").read_text()
+    renamed = text.replace(",EI\n", ",donor\n").replace(",IE\n", ",acceptor\n").replace(",N\n", ",neither\n")
+    for table, cause in ((text, "it has EI, IE, N"), (renamed, "GT or AG in their middle")):
+        Path("splice.csv").write_text(table)
+        assert arbtree(*TRAIN, "splice.csv", "--shards", 1).status == 0
+        assert cause in arbtree("scan", "model.arb", "genome.fa", "--min-probability", 0.5).error

@@ -1,0 +1,169 @@
+import csv
+import gzip
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from arbtree.data.genome import reading
+from arbtree.data.rows import concatenate
+from arbtree.data.store import ShardFolder
+from tests.genomes import Genome, reverse_complement
+
+GENOME = Genome.made_up()
+SMALL = Genome({"s1": "CCAGgtaaatttagGCCC"}, [("s1", "+", [(1, 4), (15, 18)])])
+
+
+def table(arbtree, *arguments):
+    assert arbtree("sites", *arguments, "-o", "sites.csv").output == ""
+    return list(csv.DictReader(Path("sites.csv").read_text().splitlines()))
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("width", [4, 11, 60])
+def test_every_gt_and_ag_of_either_strand_gets_its_window_and_label(arbtree, monkeypatch, width):
+    monkeypatch.setattr(reading, "_STRETCH_BASES", 64 * 1001)
+    expected, true = [], GENOME.sites()
+    for name, bases in GENOME.sequences.items():
+        padded, before = "N" * width + bases + "N" * width, (width - 2) // 2
+        for place in range(len(bases)):
+            forward = padded[width + place - before :][:width]
+            reverse = reverse_complement(padded[place + 2 + before :][:width])
+            for strand, window in (("+", forward), ("-", reverse)):
+                if window[before : before + 2] in ("GT", "AG"):
+                    label = true.get((name, place, strand), "neither")
+                    expected.append(
+                        {"site": f"{name}:{place + 1}:{strand}", "sequence": window, "class": label}
+                    )
+    assert table(arbtree, *GENOME.write(), "--width", width) == expected
+
+
+def test_soft_masked_bases_count_as_upper_case(arbtree):
+    true = [
+        tuple(row.values())
+        for row in table(arbtree, *SMALL.write(), "--width", 6)
+        if row["class"] != "neither"
+    ]
+    assert true == [("s1:5:+", "AGGTAA", "donor"), ("s1:13:+", "TTAGGC", "acceptor")]
+
+
+def test_a_fasta_from_windows_with_ambiguous_bases_reads_as_a_clean_one(arbtree):
+    clean = table(arbtree, *replace(SMALL, sequences={"s1": "CCAGGTANNTTTAGGCCC"}).write())
+    Path("genome.fa").write_bytes(
+        gzip.compress(b"\xef\xbb\xbf> s1 caf\xc3\xa9\r\nCCAGg\r\n\r\nuaRy tttagGCCC \r\n")
+    )
+    assert table(arbtree, "genome.fa", "genes.gff3") == clean
+
+
+@pytest.mark.parametrize("ending", ["tsv.gz", "parquet"])
+def test_shards_hold_what_sharding_the_table_gives(arbtree, ending):
+    arguments = "sites", *GENOME.write(), "--negatives", 0.25
+    assert arbtree(*arguments).status == arbtree(*arguments, "-o", f"sites.{ending}").status == 0
+    assert arbtree("shard", f"sites.{ending}", "-o", "again").status == 0
+    direct, again = (
+        concatenate([ShardFolder(Path(name)).read(at) for at in range(32)]) for name in ("shards", "again")
+    )
+    for field in ("packed", "labels", "weights", "ids"):
+        assert np.array_equal(getattr(direct, field), getattr(again, field))
+
+
+def test_sampled_negatives_weigh_about_as_much_as_all(arbtree):
+    whole, sample = table(arbtree, *GENOME.write()), table(arbtree, *GENOME.write(), "--negatives", 0.25)
+    assert list(sample[0]) == ["site", "sequence", "row_weight", "class"]
+    assert sum(row["class"] != "neither" and row["row_weight"] == "1" for row in sample) == len(
+        GENOME.sites()
+    )
+    assert sum(float(row["row_weight"]) for row in sample) == pytest.approx(len(whole), rel=0.05)
+
+
+def test_regions_that_meet_or_overlap_give_each_site_once(arbtree):
+    files = GENOME.write()
+    first = table(arbtree, *files, "--region", "s2:1-1,021")
+    rest = table(arbtree, *files, "--region", "s1", "--region", "s2:2000-", "--region", "s2:1022-3000")
+    assert first + rest == table(arbtree, *files)
+
+
+def test_ranks_write_the_same_files(arbtree, mpirun):
+    arguments = "sites", *GENOME.write()
+    assert (
+        mpirun(3, *arguments, "--shards", 2, "--json").json
+        == arbtree(*arguments, "--shards", 2, "-o", "one", "--json").json
+    )
+    assert files_of("shards") == files_of("one")
+    assert mpirun(2, *arguments, "-o", "two.csv").status == arbtree(*arguments, "-o", "one.csv").status == 0
+    assert Path("two.csv").read_bytes() == Path("one.csv").read_bytes()
+
+
+def test_names_that_differ_in_chr_are_matched_with_a_note(arbtree):
+    facts = arbtree("sites", *SMALL.write("chr{}"), "--region", "s1", "--json").json
+    assert facts["introns"] == 1 and "'chrs1' with 's1'" in facts["notes"][0]
+
+
+def test_other_names_are_shown_and_can_be_mapped(arbtree):
+    files = SMALL.write("NC_0001.1")
+    message = arbtree("sites", *files).error
+    assert "NC_0001.1" in message and "s1" in message and "--aliases" in message
+    Path("names").write_text("# ucsc\trefseq\ns1\tNC_0001.1\n")
+    assert arbtree("sites", *files, "--aliases", "names", "--json").json["introns"] == 1
+
+
+def test_sequences_with_no_gene_are_left_out_and_counted(arbtree):
+    facts = arbtree(
+        "sites",
+        *replace(SMALL, sequences={**SMALL.sequences, "bare": "GT" * 9, "empty": ""}).write(),
+        "--json",
+    ).json
+    assert facts["sequences_left_out"] == 2 and facts["rows"] == 3
+
+
+def test_a_sequence_that_its_genes_do_not_fit_is_left_out(arbtree):
+    genome = Genome.made_up(tuple("abcdefgh"), 20)
+    shifted = replace(genome, sequences={**genome.sequences, "h": "A" + genome.sequences["h"]})
+    facts = arbtree("sites", *shifted.write(), "--json").json
+    assert (facts["introns"], facts["sequences_left_out"]) == (7 * 40, 1) and "'h'" in facts["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("fasta", "options", "cause"),
+    [
+        (">s1\nACCAGGTAAATTTAGGCCC\n", [], "the same assembly"),
+        (">s1\nCCAGGT\n", [], "the same assembly"),
+        (">s1\nMEELK\n", [], "'E' at base 2"),
+        (">s1\nAC\n>s1 again\nGT\n", [], "two sequences named 's1'"),
+        (">s1\nAC\n>chrs1\nGT\n", [], "Both 's1' and 'chrs1'"),
+        ("ACGT\n", [], "is not FASTA"),
+        ("", [], "has no sequences"),
+        (None, ["--region", "s9"], "no sequence 's9'"),
+        (None, ["--region", "s1:19-30"], "only 18 bases"),
+        (None, ["--region", "s1:0-9"], "at least 1"),
+        (None, ["--region", "s1:1-3"], "Widen --region"),
+        (None, ["--negatives", "nan"], "is no number"),
+        (None, ["-o", "sites.csv", "--shards", "2"], "is a table"),
+        (None, ["-o", "genome.fa", "--force"], "replace the input"),
+    ],
+)
+def test_bad_input_gets_its_cause_and_no_output(arbtree, fasta, options, cause):
+    files = SMALL.write()
+    if fasta is not None:
+        Path("genome.fa").write_text(fasta)
+    assert cause in arbtree("sites", *files, *options).error
+    assert {path.name for path in Path().iterdir()} == set(files)
+
+
+def test_chr19_gives_its_known_counts(arbtree, data):
+    files = (data / "genome" / f"human-chr19.{ending}.gz" for ending in ("fa", "gff3"))
+    facts = arbtree("sites", *files, "--json").json
+    counts = [facts[key] for key in ("introns", "donors", "acceptors", "rows")]
+    assert counts == [20_204, 15_908, 15_702, 14_708_975]
+    assert (facts["classes"]["donor"], facts["classes"]["acceptor"]) == (15_208, 15_431)
+
+
+def test_the_message_on_the_fungus_leads_to_a_working_run(arbtree, data):
+    files = [data / "genome" / f"umaydis.{ending}.gz" for ending in ("fa", "gff3")]
+    assert "Add --name-field 2 " in arbtree("sites", *files).error
+    facts = arbtree("sites", *files, "--name-field", 2, "--negatives", 0.01, "--json").json
+    assert facts["introns"] > 2500 and facts["not_gt_ag_share"] < 0.06
