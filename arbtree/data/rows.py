@@ -1,6 +1,6 @@
 """Rows in memory, as every learner takes them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, stored
 from arbtree.data.space import Space
+
+_TINY_SHARD, _BATCH = 500, 4000  # rows
 
 
 @stored("rows")
@@ -84,3 +86,18 @@ class ShardsInMemory:
 
     def read(self, shard: int) -> Rows:
         return self.parts[shard]
+
+
+def batches(shards: Shards, chosen: Iterable[int]) -> Iterator[list[int]]:
+    """Shards to classify in one go. On a tiny shard, calling a model costs more than running it."""
+    batch: list[int] = []
+    sizes, held = shards.sizes, 0
+    for shard in chosen:
+        share = sizes[shard] if sizes[shard] < _TINY_SHARD else _BATCH
+        if held + share > _BATCH:
+            yield batch
+            batch, held = [], 0
+        batch.append(shard)
+        held += share
+    if batch:
+        yield batch

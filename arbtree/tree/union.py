@@ -1,5 +1,6 @@
 """A node's union set. It is never in one place: each rank of the node's crew goes through its own shards."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,12 +10,14 @@ import numpy as np
 from arbtree.cluster.team import Team
 from arbtree.codec import Doubles, Ints, stored
 from arbtree.data.draws import derive, draws
-from arbtree.data.rows import Rows, Shards, concatenate
+from arbtree.data.rows import Rows, Shards, batches, concatenate
 from arbtree.tree.plan import Node
 
 T = TypeVar("T")
 
 Rule = Callable[[Rows], np.ndarray]  # how much each row is wanted, from 0 (never) to 1
+
+_LEAST_BAND = 1000  # rows; fewer would not repay the calls to a subtree's models
 
 
 @stored("selected rows")
@@ -72,29 +75,37 @@ class UnionSet:
         seed, kept = derive(self.seed, purpose), _Lowest(cap)
         child_of = {shard: place for place, child in enumerate(self.node.children) for shard in child.shards}
 
-        def offer(rows: Rows, shard: int) -> None:
-            drawn = draws(seed, rows.ids)
-            band = np.flatnonzero((low <= drawn) & (drawn < high))
-            rows = rows if len(band) == len(rows) else rows[band]
-            wanted = rule(rows).astype(float) if len(rows) else np.empty(0)
-            kept.offer(rows, child_of.get(shard, 0), wanted, drawn[band])
+        def offer(batch: Sequence[int]) -> None:
+            parts = [self._read(shard) for shard in batch]
+            with self.crew.trace.span("classify", batch[0]):
+                rows = concatenate(parts)
+                drawn = draws(seed, rows.ids)
+                band = np.flatnonzero((low <= drawn) & (drawn < high))
+                rows = rows if len(band) == len(rows) else rows[band]
+                wanted = rule(rows).astype(float) if len(rows) else np.empty(0)
+                holders = np.array([child_of.get(shard, 0) for shard in batch], np.int32)
+                kept.offer(rows, holders.repeat([len(part) for part in parts])[band], wanted, drawn[band])
 
-        low, high = 0.0, min(1.0, 2 * (cap + 10) / len(self))
+        low, high = 0.0, min(1.0, max(2 * cap, _LEAST_BAND) / len(self))
         while True:
-            for shard in self.own:
-                self._apply(offer, shard)
+            for batch in batches(self.shards, self.own):
+                offer(batch)
             if high == 1 or (settled := self.crew.total(kept.count_below(high))) > cap:
                 break
-            low, high = high, min(1.0, high * max(1.25, 1.2 * (cap + 10) / (settled + 1)))
+            likely_enough = (cap + 10) / (settled + 1) * (1 + 2 / math.sqrt(settled + 1))
+            low, high = high, min(1.0, high * max(1.25, likely_enough))
         with self.crew.trace.span("classify"):
             mine = kept.settle()
         return self.crew.reduce(mine, lambda left, right: _lowest([left, right], cap))
 
     def _apply(self, function: Callable[[Rows, int], T], shard: int) -> T:
-        with self.crew.trace.span("read", shard):
-            rows = self.shards.read(shard)
+        rows = self._read(shard)
         with self.crew.trace.span("classify" if self.node.children else "read", shard):
             return function(rows, shard)
+
+    def _read(self, shard: int) -> Rows:
+        with self.crew.trace.span("read", shard):
+            return self.shards.read(shard)
 
 
 class _Lowest:
@@ -105,11 +116,10 @@ class _Lowest:
         self.parts: list[Selected] = []
         self.held = 0
 
-    def offer(self, rows: Rows, holder: int, wanted: np.ndarray, drawn: np.ndarray) -> None:
+    def offer(self, rows: Rows, holders: np.ndarray, wanted: np.ndarray, drawn: np.ndarray) -> None:
         keys = np.divide(drawn, wanted, out=np.full(len(rows), np.inf), where=wanted > 0)
         chosen = np.flatnonzero(keys < (self.parts[0].bar if self.parts else np.inf))
-        holders = np.full(len(chosen), holder, np.int32)
-        self.parts.append(Selected(rows[chosen], holders, wanted[chosen], keys[chosen]))
+        self.parts.append(Selected(rows[chosen], holders[chosen], wanted[chosen], keys[chosen]))
         self.held += len(chosen)
         if self.held > 2 * self.cap:
             self.parts, self.held = [self.settle()], self.cap
