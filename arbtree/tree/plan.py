@@ -49,16 +49,19 @@ class Placement:
         return tuple(dict.fromkeys(map(self.rank_of, node.shards)))
 
     def schedule(self, nodes: Sequence[Node], rank: int) -> list[Node]:
-        """The nodes in which a rank takes part, level by level.
+        """The nodes in which a rank takes part."""
+        return [node for node in self.in_turn(nodes) if rank in self.crew(node)]
 
-        All ranks follow one order, so none can wait for another in a circle. Within a level, shared nodes
-        go first, and every other one of them before the rest, so that no wait runs down the whole line.
+    def in_turn(self, nodes: Sequence[Node]) -> list[Node]:
+        """The one order that all ranks follow, level by level, so that none can wait for another in a circle.
+
+        Within a level, shared nodes go first, and every other one of them before the rest, so that no wait
+        runs down the whole line.
         """
         turns: list[tuple[int, int, int]] = []
         shared = dict.fromkeys((node.level for node in nodes), 0)
         for index, node in enumerate(nodes):
-            crew = self.crew(node)
-            shared[node.level] += len(crew) > 1
-            if rank in crew:
-                turns.append((node.level, shared[node.level] % 2 if len(crew) > 1 else 2, index))
+            is_shared = len(self.crew(node)) > 1
+            shared[node.level] += is_shared
+            turns.append((node.level, shared[node.level] % 2 if is_shared else 2, index))
         return [nodes[index] for *_, index in sorted(turns)]
