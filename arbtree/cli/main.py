@@ -27,6 +27,7 @@ COMMANDS = [
     "baseline",
     "predict",
     "evaluate",
+    "cv",
     "scan",
     "show",
 ]

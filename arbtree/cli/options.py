@@ -1,19 +1,39 @@
 """Options and arguments that several commands share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it gives the better message
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+as_json_lines = click.option("--json", "as_json", is_flag=True, help="Print each row as a line of JSON.")
 force = click.option("--force", is_flag=True, help="Replace a file that is no earlier output of this kind.")
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Decides every random draw."
 )
 model = click.argument("model", type=click.Path(path_type=Path, readable=False, dir_okay=False))
+
+
+class CommaList(click.ParamType):
+    """One or more values of another type, such as 1,2,4."""
+
+    def __init__(self, item: click.ParamType) -> None:
+        self.item, self.name = item, item.name
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return f"{self.item.get_metavar(param, ctx) or self.name.upper()},..."
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[Any, ...]:
+        return tuple(self.item.convert(part.strip(), param, ctx) for part in str(value).split(","))
 
 
 def output(default: str | None, help: str) -> Callable[[Any], Any]:
@@ -22,6 +42,15 @@ def output(default: str | None, help: str) -> Callable[[Any], Any]:
 
 def plot(subject: str) -> Callable[[Any], Any]:
     return click.option("--plot", type=PATH, metavar="FILE", help=f"Draw {subject} as .png, .svg or .pdf.")
+
+
+def figure_for(plot: Path | None, data: Path, force: bool) -> AbstractContextManager["Figure | None"]:
+    """What to draw on for --plot. Without one, matplotlib is not even imported."""
+    if not plot:
+        return nullcontext()
+    from arbtree.cli.plots import new_plot
+
+    return new_plot(plot, [data], force)
 
 
 def example(*lines: str) -> str:

@@ -1,7 +1,7 @@
 """Figures, and the files that they go to."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
@@ -49,9 +50,9 @@ def draw_curves(figure: Figure, curves: Mapping[str, Curve], title: str) -> None
         shown = np.unique(np.linspace(0, len(curve.hits) - 1, _CURVE_POINTS).astype(int))
         recall, precision = curve.recall[shown], curve.precision[shown]
         lines += axes.plot(np.r_[0, recall], np.r_[precision[0], precision], drawstyle="steps-pre")
-    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.01), title=_short(title, 70))
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.01), title=shortened(title, 70))
     axes.grid(alpha=0.3)
-    labels = [f"{_short(name, 24)} ({curve.average_precision:.3f})" for name, curve in curves.items()]
+    labels = [f"{shortened(name, 24)} ({curve.average_precision:.3f})" for name, curve in curves.items()]
     legend = figure.legend(lines, [""] * len(lines), loc="outside right upper", title="average precision")
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, size="small")  # given at once, one that starts with "_" would be hidden
@@ -94,12 +95,22 @@ def draw_tree(figure: Figure, outline: Outline, title: str) -> None:
             count = f"{dot.node.learned_from:,}"
             axes.annotate(count, (dot.x, dot.level), offset, textcoords="offset points", ha="center", size=7)
     axes.set_yticks(range(len(crowds)), [f"level {level} ({count:,})" for level, count in enumerate(crowds)])
-    axes.set(xticks=[], ylim=(-0.5, len(crowds) - 0.5), title=_short(title, 80), frame_on=False)
+    axes.set(xticks=[], ylim=(-0.5, len(crowds) - 0.5), title=shortened(title, 80), frame_on=False)
     axes.set_xlabel("beside a level, its nodes; at a node, the rows that it learned from", color="0.4")
     axes.tick_params(length=0)
     figure.legend(loc="outside right upper", title="keeps")
 
 
-def _short(text: str, length: int) -> str:
+def count_axis(axes: Axes, counts: Sequence[int]) -> None:
+    """A logarithmic x axis, marked at these rising counts, or at as many as there is room for."""
+    axes.set_xscale("log", base=2)
+    marked = counts[:: 1 + len(counts) // _MOST_LABELS]
+    axes.set_xticks(marked, [f"{count:,}" for count in marked])
+    axes.minorticks_off()
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def shortened(text: str, length: int) -> str:
     text = plain(text)
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -8,12 +8,13 @@ import re
 import sys
 import time
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 Advance = Callable[[float], None]  # takes the amount done since the last call
+RowPrinter = Callable[[Mapping[str, Any]], None]
 
 LOG_SECONDS = 10  # between lines of progress in a batch log
 _LISTED = 12  # names in a line
@@ -73,6 +74,31 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         pad = str.ljust if all(isinstance(value, str) for value in column) else str.rjust
         columns.append([pad(cell, width + len(cell) - _width(cell)) for cell in cells])
     lines("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def running_table(
+    header: Sequence[str], minor: Collection[str] = (), expected: Sequence[Mapping[str, Any]] = ()
+) -> RowPrinter:
+    """A `table` whose rows are printed as they come, the header with the first.
+
+    A terminal is spared the `minor` columns, and the others get room for the `expected` values.
+    """
+    widths = {
+        name: max(_width(_for_reading(value)) for value in (name, 0.0, *(row.get(name) for row in expected)))
+        for name in header
+        if name not in minor
+    }
+    unprinted = [dict(zip(header, header, strict=True))]
+
+    def show(row: Mapping[str, Any]) -> None:
+        for cells in (*unprinted, row):
+            if sys.stdout.isatty():
+                print("  ".join(_padded(_for_reading(cells[name]), room) for name, room in widths.items()))
+            else:
+                print("\t".join(_for_scripts(cells[name]) for name in header), flush=True)
+        unprinted.clear()
+
+    return show
 
 
 def progress(task: str, total: float | None = None) -> AbstractContextManager[Advance]:
@@ -178,6 +204,10 @@ def _for_scripts(value: object) -> str:
         case float(number):
             return f"{number:.6g}"
     return plain(str(value))
+
+
+def _padded(text: str, width: int) -> str:
+    return " " * (width - _width(text)) + text
 
 
 def _width(text: str) -> int:

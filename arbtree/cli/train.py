@@ -8,6 +8,7 @@ import click
 from arbtree.cli import options, training
 from arbtree.cli.tables import reading_options, sharding_options
 from arbtree.cluster.team import Team
+from arbtree.data.tables.reading import Sharding
 from arbtree.tree.grow import leaf_a_shard
 from arbtree.tree.settings import MERGES, PAIRINGS, Settings
 
@@ -55,3 +56,11 @@ def train(team: Team, **given: Any) -> None:
     """
     settings = Settings(**{field.name: given.pop(field.name) for field in dataclasses.fields(Settings)})
     training.run(team, leaf_a_shard, settings, **given)
+
+
+# Those that decide the model, which `cv` sweeps and `speedup` passes on.
+MODEL_OPTIONS = [
+    option
+    for option in train.params
+    if isinstance(option, click.Option) and option.name in Settings.__annotations__ | Sharding.__annotations__
+]

@@ -31,6 +31,13 @@ class Census:
     def of(cls, rows: Rows) -> "Census":
         return _summed(_units(rows), rows.labels, np.ones(len(rows), np.int64))
 
+    @classmethod
+    def of_no_rows(cls) -> "Census":
+        return cls(*np.empty((3, 0), np.int64))
+
+    def class_counts(self, classes: int) -> np.ndarray:
+        return np.bincount(self.labels, self.counts, classes).astype(np.int64)
+
     def __add__(self, other: "Census") -> "Census":
         return _summed(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 

@@ -1,0 +1,177 @@
+"""`arbtree cv`: cross-validate one setting, or every combination of many."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from arbtree.cli import options, report, training
+from arbtree.cli.tables import open_shards, reading_options
+from arbtree.cli.train import MODEL_OPTIONS
+from arbtree.cluster.team import Team
+from arbtree.data.folds import MAX_FOLDS
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.errors import UserError
+from arbtree.metrics import rare_classes
+from arbtree.tree.saved import SavedWork
+from arbtree.tree.settings import Settings
+from arbtree.validation.scores import MEANS
+from arbtree.validation.source import Source, open_source
+from arbtree.validation.sweep import Family, Splits, Sweep
+
+if TYPE_CHECKING:
+    from arbtree.data.store import ShardFolder
+
+COLUMNS = (
+    *("learner", "merge", "shards", "cap", "pairing", "partition"),
+    *("accuracy", "accuracy_sd", "balanced_accuracy", "log_loss", "average_precision"),
+    *("largest_arbiter_share", "rows", "arity", "arbiter", "seed", "fold", "seconds"),
+)
+_MOST_TREES = 1_000_000
+_FAMILY = ("seed", "partition", "shards", "learner")  # what decides the leaves; the first changes slowest
+_EXAMPLES = options.example(
+    "arbtree cv splice.csv --learner id3 --learner bayes --merge different,vote --shards 1,8,32",
+    "srun arbtree cv --fold $SLURM_ARRAY_TASK_ID --json > fold-$SLURM_ARRAY_TASK_ID.jsonl",
+)
+
+
+def _swept(option: click.Option) -> click.Option:
+    """An option of `train`, made to take many values. Recipes hold commas, so theirs is repeated instead."""
+    is_recipe = isinstance(option.type, training.RecipeType)
+    return click.Option(
+        option.opts,
+        type=option.type if is_recipe else options.CommaList(option.type),
+        multiple=True,
+        default=[option.default] if isinstance(option.default, str | int) else [],
+        metavar=option.metavar and f"{option.metavar},...",
+        show_default=option.show_default,
+        help=option.help,
+        callback=lambda _, __, given: list(dict.fromkeys(given if is_recipe else sum(given, ()))) or [None],
+    )
+
+
+@click.command(params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{training.recipes_help()}\n\n{_EXAMPLES}")
+@training.data
+@click.option("--folds", type=click.IntRange(2, MAX_FOLDS), default=5, metavar="N", help="Stratified folds.")
+@click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Each has new folds.")
+@click.option("--fold", type=int, metavar="K", help="Test on this fold alone, counted from 1.")
+@reading_options
+@options.plot("a score against the shards")
+@click.option(
+    "--plot-score",
+    type=click.Choice([*MEANS, "largest_arbiter_share"]),
+    help="What --plot draws.  [default: accuracy, or average_precision where a class is under 1%]",
+)
+@options.force
+@options.as_json_lines
+@click.pass_obj
+def cv(
+    team: Team,
+    data: Path,
+    folds: int,
+    repeats: int,
+    fold: int | None,
+    reading: Reading,
+    plot: Path | None,
+    plot_score: str | None,
+    force: bool,
+    as_json: bool,
+    **swept: list[Any],
+) -> None:
+    """Cross-validate one setting, or sweep many.
+
+    DATA is a shard folder (default ./shards) or a table. Repeat --learner and --arbiter, and give the other
+    training options comma lists: each combination gets a row. One shard is the baseline.
+    """
+    splits = Splits(folds, repeats, fold)
+    _check(splits, swept)
+    with ExitStack() as stack:
+        figure = stack.enter_context(options.figure_for(plot if team.leads else None, data, force))
+        first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
+        folder = stack.enter_context(open_shards(data, reading, Sharding() if data.is_dir() else first, team))
+        source = open_source(folder, None if data.is_dir() else first.seed, team)
+        families = list(_families(swept, folder))
+        show = report.as_json if as_json else _table(families, swept)
+        rows = _run(source, families, splits, show)
+        if figure:
+            from arbtree.cli.sweep_plot import draw_sweep
+
+            draw_sweep(figure, rows, plot_score or _telling_score(source), f"{data.name}, {folds} folds")
+    if any(row["merge"] == "auto" and row["largest_arbiter_share"] == 1 for row in rows):
+        report.note("Where largest_arbiter_share is 1, the root saw every row. --cap 1 tests the merging.")
+
+
+def _check(splits: Splits, swept: Mapping[str, Sequence[Any]]) -> None:
+    if splits.only not in (None, *range(1, splits.folds + 1)):
+        raise click.BadParameter(f"the folds are numbered from 1 to {splits.folds}.", param_hint="--fold")
+    if (trees := math.prod(map(len, swept.values())) * len(list(splits))) > _MOST_TREES:
+        raise UserError(f"This sweep has {trees:,} trees, and the limit is {_MOST_TREES:,}. Run it in parts.")
+
+
+def _combinations(swept: Mapping[str, Sequence[Any]], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for values in itertools.product(*(swept[name] for name in names)):
+        yield dict(zip(names, values, strict=True))
+
+
+def _families(swept: Mapping[str, Sequence[Any]], folder: ShardFolder) -> Iterator[Family]:
+    rest = [field.name for field in dataclasses.fields(Settings) if field.name not in _FAMILY]
+    for shared in _combinations(swept, _FAMILY):
+        shards, partition = shared.pop("shards"), shared.pop("partition")
+        sharding = Sharding(
+            shards or len(folder.sizes), partition or folder.manifest.partition, shared["seed"]
+        )
+        yield Family(sharding, tuple(Settings(**shared, **own) for own in _combinations(swept, rest)))
+
+
+def _run(
+    source: Source, families: Sequence[Family], splits: Splits, show: report.RowPrinter
+) -> list[dict[str, Any]]:
+    """A sweep has no output file to keep its work beside, so it uses the current folder if it may."""
+    saved = SavedWork.within(Path(), (source.folder.manifest, repr((families, splits))), source.team)
+    sweep = Sweep(source, families, splits, saved if os.access(".", os.W_OK) else SavedWork())
+    if sweep.done:
+        report.note(f"Resuming: an earlier run finished {len(sweep.done):,} of this sweep's folds.")
+    rows = []
+    try:
+        for sharding, settings, score in sweep.results(report.progress):
+            facts = {**_described(sharding, settings), **vars(score), "fold": splits.only}
+            rows.append({name: facts[name] for name in COLUMNS})
+            show(rows[-1])
+    except BrokenPipeError:  # the reader has all that it wants
+        saved.remove(source.team.among([source.team.rank]))
+        raise
+    saved.remove(source.team)
+    return rows
+
+
+def _described(sharding: Sharding, settings: Settings) -> dict[str, Any]:
+    learner, arbiter = str(settings.learner), str(settings.arbiter or settings.learner)
+    cap = _cap(settings.cap_in_force)
+    return {**vars(sharding), **vars(settings), "learner": learner, "arbiter": arbiter, "cap": cap}
+
+
+def _cap(cap: float | str) -> float | str:
+    """As it would be typed."""
+    if isinstance(cap, str):
+        return cap
+    return "none" if cap == math.inf else int(cap) if cap % 1 == 0 else cap
+
+
+def _table(families: Sequence[Family], swept: Mapping[str, Sequence[Any]]) -> report.RowPrinter:
+    """A terminal is too narrow for every column, so it is spared the settings that never change."""
+    fixed = {name for name, values in swept.items() if len(values) == 1} - set(COLUMNS[:3])
+    settings = [_described(family.sharding, member) for family in families for member in family.members]
+    return report.running_table(COLUMNS, {*fixed, "fold"}, settings)
+
+
+def _telling_score(source: Source) -> str:
+    counts = source.census.class_counts(source.folder.schema.space.classes)
+    return "average_precision" if rare_classes(counts).any() else "accuracy"

@@ -1,0 +1,88 @@
+"""The figure of a sweep."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from arbtree.cli.plots import count_axis, shortened
+
+Row = Mapping[str, Any]
+
+_CHOICES = ("learner", "arbiter", "merge", "cap", "pairing", "partition", "arity", "seed")
+_SPEAK_FOR_THEMSELVES = ("learner", "merge", "pairing", "partition")
+_MOST_PANELS = 12
+
+
+def draw_sweep(figure: Figure, rows: Sequence[Row], score: str, title: str) -> None:
+    """`score` against the shards, in a panel a learner. With one count of shards, a dot a setting."""
+    figure.suptitle(shortened(title, 80))
+    if len({row["shards"] for row in rows}) == 1:
+        _draw_dots(figure.subplots(), rows, score)
+        return
+    panels = _grouped(rows, ["learner"] if len(_grouped(rows, ["learner"])) <= _MOST_PANELS else [])
+    columns = math.ceil(math.sqrt(len(panels)))
+    grid = figure.subplots(math.ceil(len(panels) / columns), columns, sharey=True, squeeze=False)
+    legend = {}
+    for axes, (learner, own) in zip(grid.flat, panels.items(), strict=False):
+        axes.set_title(shortened(learner, 80 // columns), size="medium")
+        for (name, line), marker in zip(_grouped(own, _varied(own)).items(), cycle("os^Dv")):
+            legend[name] = _draw_line(axes, sorted(line, key=lambda row: row["shards"]), score, marker)
+        count_axis(axes, sorted({row["shards"] for row in own}))
+        if score != "log_loss":
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in grid.flat[len(panels) :]:
+        axes.remove()
+    figure.supxlabel("shards", size="medium")
+    figure.supylabel(score.replace("_", " "), size="medium")
+    if len(legend) > 1:
+        names = [shortened(name, 36) for name in legend]
+        figure.legend(legend.values(), names, loc="outside right center", frameon=False)
+
+
+def _draw_line(axes: Axes, rows: Sequence[Row], score: str, marker: str) -> Any:
+    shards, scores = ([row[name] for row in rows] for name in ("shards", score))
+    (line,) = axes.plot(shards, scores, marker=marker, markersize=4)
+    spread = _spread(rows, score)
+    axes.fill_between(shards, scores - spread, scores + spread, color=line.get_color(), alpha=0.12, lw=0)
+    return line
+
+
+def _draw_dots(axes: Axes, rows: Sequence[Row], score: str) -> None:
+    varied = _varied(rows) or ["learner"]
+    axes.errorbar([row[score] for row in rows], range(len(rows)), xerr=_spread(rows, score), fmt="o")
+    axes.set_yticks(range(len(rows)), [shortened(_name(row, varied), 60) for row in rows])
+    axes.set(xlabel=score.replace("_", " "), ylim=(len(rows) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
+
+
+def _spread(rows: Sequence[Row], score: str) -> np.ndarray:
+    """The standard deviation over the folds, where the rows have it."""
+    return np.nan_to_num([row.get(f"{score}_sd", 0) for row in rows])
+
+
+def _varied(rows: Sequence[Row]) -> list[str]:
+    """The choices that tell these rows apart. One that follows from the others does not."""
+    names: list[str] = []
+    for name in _CHOICES:
+        if len(_grouped(rows, [*names, name])) > len(_grouped(rows, names)):
+            names.append(name)
+    return names
+
+
+def _grouped(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(_name(row, names), []).append(row)
+    return groups
+
+
+def _name(row: Row, names: Sequence[str]) -> str:
+    return ", ".join(
+        str(row[name]) if name in _SPEAK_FOR_THEMSELVES else f"{name} {row[name]}" for name in names
+    )

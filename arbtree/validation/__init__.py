@@ -1,0 +1,1 @@
+"""What shards cost in accuracy, and what ranks buy in time."""

@@ -1,0 +1,105 @@
+"""A sweep's rows, dealt into whichever shards a setting asks for."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from arbtree.cluster.team import Team
+from arbtree.data.drafts import scratch_folder
+from arbtree.data.folds import Census
+from arbtree.data.partition import Dealer, deal
+from arbtree.data.rows import Rows, Shards, ShardsInMemory, concatenate
+from arbtree.data.store import ShardFolder
+from arbtree.data.tables.reading import Sharding
+from arbtree.tree.filtered import RowFilter, filtered, own_shards
+
+SMALL_BYTES = 16 * 2**20  # a sixteenth of the largest default shard: every rank can hold that
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows that stay on disk, of which a rank holds one shard at a time. The whole team makes each call."""
+
+    folder: ShardFolder
+    seed: int | None  # that dealt the folder; None where the user brought it, and it serves every seed
+    team: Team
+    census: Census
+
+    def most_crews(self) -> int:
+        """How many trees can grow side by side."""
+        return 1
+
+    @contextmanager
+    def dealt(self, sharding: Sharding) -> Iterator[Shards]:
+        """The shards that `arbtree shard` would make. One rank of each node writes them."""
+        if self._lies_as(sharding):
+            yield self.folder
+            return
+        node = self.team.on_this_node()
+        with node.on_leader(scratch_folder()) as scratch:
+            if scratch:
+                self._write(scratch, sharding)
+            yield ShardFolder(Path(node.broadcast(str(scratch))))
+            node.gather(None)  # the folder must outlast every rank's last read
+
+    def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
+        return filtered(shards, keep, crew)
+
+    def _lies_as(self, sharding: Sharding) -> bool:
+        seed = sharding.seed if self.seed is None else self.seed
+        return sharding == Sharding(len(self.folder.sizes), self.folder.manifest.partition, seed)
+
+    def _write(self, target: Path, sharding: Sharding) -> None:
+        from arbtree.data.spool import Dealt, write_shards
+
+        schema = self.folder.schema
+        dealer = Dealer(sharding, schema.space, self.census.class_counts(schema.space.classes))
+        batches = (Dealt(rows, None, dealer.deal(rows)) for rows in _in_source_order(self.folder))
+        entries = write_shards(target, dealer.shards, schema.space, batches)
+        replace(self.folder.manifest, partition=dealer.partition, entries=entries).write(target)
+
+
+@dataclass(frozen=True)
+class SmallSource(Source):
+    """Rows that every rank holds, so that ranks can grow whole trees on their own."""
+
+    parts: tuple[Rows, ...]
+
+    def most_crews(self) -> int:
+        return self.team.size
+
+    @contextmanager
+    def dealt(self, sharding: Sharding) -> Iterator[Shards]:
+        yield ShardsInMemory(self.parts if self._lies_as(sharding) else deal(_by_id(self.parts), sharding))
+
+    def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
+        return ShardsInMemory([rows[keep(rows)] for rows in map(shards.read, range(len(shards.sizes)))])
+
+
+def open_source(folder: ShardFolder, seed: int | None, team: Team) -> Source:
+    """Each rank reads only its own files."""
+    own = own_shards(folder, team)
+    counted = sum((Census.of(folder.read(shard)) for shard in own), Census.of_no_rows())
+    census = team.broadcast(team.reduce(counted, operator.add))
+    if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
+        return Source(folder, seed, team, census)
+    parts = team.broadcast(team.reduce(tuple(map(folder.read, own)), operator.add))
+    return SmallSource(folder, seed, team, census, parts)
+
+
+def _in_source_order(shards: Shards) -> Iterator[Rows]:
+    """Stretches of ids, each about the size of a shard, but no more than 32 lest the reading be quadratic."""
+    numbers = range(len(shards.sizes))
+    end = 1 + max(shards.read(shard).ids.max(initial=0) for shard in numbers)
+    for low, high in pairwise(np.linspace(0, end, min(len(numbers), 32) + 1)):
+        yield _by_id([rows[(low <= rows.ids) & (rows.ids < high)] for rows in map(shards.read, numbers)])
+
+
+def _by_id(parts: Sequence[Rows]) -> Rows:
+    rows = concatenate(parts)
+    return rows[np.argsort(rows.ids)]

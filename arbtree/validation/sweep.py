@@ -1,0 +1,143 @@
+"""Cross-validation of many settings. A job is one fold of the settings that can share their leaves."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from arbtree.cluster.team import Team
+from arbtree.cluster.trace import Trace
+from arbtree.data.rows import Rows, Shards
+from arbtree.data.tables.reading import Sharding
+from arbtree.tree.grow import Growth, leaf_a_shard
+from arbtree.tree.merge import Merge, Subtree, Task
+from arbtree.tree.saved import SavedWork
+from arbtree.tree.settings import Settings
+from arbtree.tree.union import UnionSet
+from arbtree.validation.scores import Score, classified
+from arbtree.validation.source import Source
+
+Advance = Callable[[float], None]
+Progress = Callable[[str, float], AbstractContextManager[Advance]]
+
+
+@dataclass(frozen=True)
+class Family:
+    """Settings with the same learner and seed, on the same shards."""
+
+    sharding: Sharding
+    members: tuple[Settings, ...]
+
+    def __str__(self) -> str:
+        return f"{self.members[0].learner} on {self.sharding.shards} shards"
+
+
+@dataclass(frozen=True)
+class Splits:
+    folds: int
+    repeats: int
+    only: int | None = None  # the one fold to test on in each repeat, from 1
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        """Each repeat and fold, from 0."""
+        return itertools.product(range(self.repeats), [self.only - 1] if self.only else range(self.folds))
+
+
+@dataclass(frozen=True)
+class _Job:
+    number: int
+    family: Family
+    repeat: int
+    fold: int
+
+
+@dataclass
+class Sweep:
+    """Every rank of the source's team makes one, and goes through `results`."""
+
+    source: Source
+    families: Sequence[Family]
+    splits: Splits
+    saved: SavedWork  # the leader's alone, with the scores of each finished job
+
+    def __post_init__(self) -> None:
+        self._team = team = self.source.team
+        pairs = enumerate(itertools.product(self.families, self.splits))
+        self._jobs = [_Job(number, family, *split) for number, (family, split) in pairs]
+        count = min(self.source.most_crews(), len(self._jobs))
+        self._crews = [team.among(team.ranks[first::count]) for first in range(count)]
+        earlier = self._jobs if team.leads and self.saved.exists() else []
+        loaded = team.broadcast(tuple(self.saved.load(str(job.number), tuple) for job in earlier))
+        self.done: dict[int, Sequence[Score]] = {at: scores for at, scores in enumerate(loaded) if scores}
+
+    def results(self, progress: Progress) -> Iterator[tuple[Sharding, Settings, Score]]:
+        """In the families' order, each as soon as its folds are done. Only the leader gets any."""
+        for sharding, dealt_alike in itertools.groupby(self._jobs, lambda job: job.family.sharding):
+            with self.source.dealt(sharding) as shards:
+                for family, group in itertools.groupby(dealt_alike, lambda job: job.family):
+                    jobs = list(group)
+                    due = [job for job in jobs if job.number not in self.done]
+                    with progress(str(family), len(due)) as advance:
+                        self._run(due, shards, advance)
+                    for place, settings in enumerate(family.members if self._team.leads else ()):
+                        yield sharding, settings, Score.over([self.done[job.number][place] for job in jobs])
+
+    def _run(self, jobs: Sequence[_Job], shards: Shards, advance: Advance) -> None:
+        """The crews take turns, and the leader does its own jobs before it waits for the others'."""
+        team = self._team
+        for job in jobs:
+            if team.rank in (crew := self._crew(job)).ranks:
+                scores = self._scores(job, shards, replace(crew, trace=Trace(team.rank)))
+                if team.leads:
+                    self._keep(job, scores)
+                elif crew.leads:
+                    team.send(scores, team.ranks[0])
+            advance(1)
+        for job in jobs:
+            if team.leads and job.number not in self.done:
+                self._keep(job, team.receive(self._crew(job).ranks[0]))
+
+    def _crew(self, job: _Job) -> Team:
+        return self._crews[job.number % len(self._crews)]
+
+    def _keep(self, job: _Job, scores: Sequence[Score]) -> None:
+        self.done[job.number] = scores
+        self.saved.save(str(job.number), scores)
+
+    def _scores(self, job: _Job, shards: Shards, crew: Team) -> tuple[Score, ...]:
+        """Of each of the family's members, on the crew's leader."""
+        folds = self.source.census.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
+        training = self.source.part(shards, lambda rows: folds.of(rows) != job.fold, crew)
+        test = self.source.part(shards, lambda rows: folds.of(rows) == job.fold, crew)
+        leaves: dict[Any, Subtree] = {}
+        scores = []
+        for settings in job.family.members:
+            start = time.monotonic()
+            growth = Growth(training, leaf_a_shard(training), settings, crew)
+            growth.merge = _SharingLeaves(growth.merge, leaves)
+            root = crew.broadcast(growth.grow())
+            if scored := classified(root.model, test, crew):
+                scores.append(Score.of(scored, root.outline, time.monotonic() - start))
+        return tuple(scores)
+
+
+@dataclass(frozen=True)
+class _SharingLeaves(Merge):
+    """A merge rule that takes a leaf from an earlier tree of its job, if both make leaves the same way."""
+
+    rule: Merge
+    leaves: dict[Any, Subtree]
+
+    def leaf(self, task: Task, rows: Rows) -> Subtree:
+        key = type(self.rule).leaf, task.node
+        if key not in self.leaves:
+            self.leaves[key] = self.rule.leaf(task, rows)
+        return self.leaves[key]
+
+    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Any:
+        return self.rule.select(task, children, union)
+
+    def join(self, task: Task, children: Sequence[Subtree], selection: Any) -> Subtree:
+        return self.rule.join(task, children, selection)
