@@ -28,6 +28,7 @@ COMMANDS = [
     "predict",
     "evaluate",
     "cv",
+    "speedup",
     "scan",
     "show",
 ]

@@ -1,0 +1,70 @@
+"""What ranks would do on cores that this machine lacks, played through from the trace of one rank."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from arbtree.cluster.trace import Span
+from arbtree.tree.plan import Node, Placement
+
+LATENCY = 1e-3  # seconds a message, for waking a rank that polls
+BANDWIDTH = 5e8  # bytes a second, with encoding and decoding
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The bytes that a node's crew passes around."""
+
+    children: float  # from their owners to all
+    rows: float  # from all to the node's owner
+
+
+def project(spans: Sequence[Span], placement: Placement, traffic: Callable[[Node], Traffic]) -> list[Span]:
+    """The trace that `placement` would give, from time 0. Every step takes as long as it did in `spans`."""
+    by_node: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_node[span.node].append(span)
+    replay = _Replay(placement)
+    for node in placement.in_turn([_node_of(name, own) for name, own in by_node.items() if name]):
+        replay.grow(node, by_node[node.name], traffic(node))
+    return replay.spans
+
+
+def _node_of(name: str, spans: Iterable[Span]) -> Node:
+    """The trace, unlike the plan, knows how the leaves were paired."""
+    level, first = map(int, name.split("."))
+    read = (span.shard for span in spans if span.shard is not None)
+    return Node(level, tuple(dict.fromkeys([first, *read])))
+
+
+@dataclass
+class _Replay:
+    placement: Placement
+    spans: list[Span] = field(default_factory=list)
+    clocks: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+
+    def grow(self, node: Node, spans: Sequence[Span], traffic: Traffic) -> None:
+        """The crew meets and gets the children, each rank does its shards, and the owner does the rest."""
+        crew = self.placement.crew(node)
+        self._meet(node, crew, crew, traffic.children)
+        for span in spans:
+            if span.shard is not None:
+                self._add(span, self.placement.rank_of(span.shard))
+        self._meet(node, crew, crew[:1], traffic.rows)
+        for span in spans:
+            if span.shard is None:
+                self._add(span, crew[0])
+
+    def _meet(self, node: Node, crew: Sequence[int], receivers: Sequence[int], size: float) -> None:
+        """A message takes a hop for each level of the crew's binomial tree."""
+        ready = max(self.clocks[rank] for rank in crew)
+        passing = math.ceil(math.log2(len(crew))) * (LATENCY + size / BANDWIDTH)
+        for rank in receivers:
+            for activity, seconds in (("wait", ready - self.clocks[rank]), ("exchange", passing)):
+                if seconds > 0:
+                    self._add(Span(rank, activity, node.name, None, 0, seconds, 0), rank)
+
+    def _add(self, span: Span, rank: int) -> None:
+        self.spans.append(replace(span, rank=rank, start=self.clocks[rank]))
+        self.clocks[rank] += span.seconds
