@@ -110,7 +110,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--shards", type=int, default=32)
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     given.folder.mkdir(exist_ok=True)
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print("table\tmegabytes\tcommand\tparse_seconds\tseconds\tratio\tpeak_mb")
