@@ -9,8 +9,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
@@ -23,6 +23,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 _WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job runs
 _LEAVE_SECONDS = 5  # for MPI to shut down after a failure
 _STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
+
+_winding_up: list[threading.Event] = []
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,25 @@ class Outcome:
 
 
 def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
+    def handle(number: int, _: object) -> None:
+        if _winding_up and not _winding_up[-1].is_set():
+            _winding_up[-1].set()
+        else:
+            stop(Outcome.of_signal(number))
+
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda number, _: stop(Outcome.of_signal(number)))
+            signal.signal(number, handle)
+
+
+@contextmanager
+def winding_up(asked: threading.Event) -> Iterator[None]:
+    """Within the block, the first stop signal only sets `asked`, and leaves the ending to the job."""
+    _winding_up.append(asked)
+    try:
+        yield
+    finally:
+        _winding_up.pop()
 
 
 def start_thread(work: Callable[[], None]) -> threading.Thread:
