@@ -2,6 +2,7 @@
 
 from arbtree.learners import combination as combination  # no recipe leads to its model
 from arbtree.learners.bayes import Bayes
+from arbtree.learners.blend import Blend
 from arbtree.learners.boost import Boost
 from arbtree.learners.cart import Cart
 from arbtree.learners.committees import Vote, WeightedVote
@@ -17,4 +18,5 @@ _ALL: tuple[type[Declared], ...] = (Boost, Cart, Id3, Bayes, Wpebls)
 _ALL += (Vote, WeightedVote)
 _ALL += (Mix, Arbitrated)
 _ALL += (Standardize, Rescale, Select, FScore)
+_ALL += (Blend,)
 NAMED = {kind.name: kind for kind in _ALL}
