@@ -29,6 +29,7 @@ COMMANDS = [
     "evaluate",
     "cv",
     "speedup",
+    "search",
     "scan",
     "show",
 ]

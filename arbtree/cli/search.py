@@ -1,0 +1,186 @@
+"""`arbtree search`."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arbtree import codec
+from arbtree.cli import leaderboard, options, report, training
+from arbtree.cli.tables import open_rows, open_shards, reading_options, sharding_options
+from arbtree.cluster.ending import winding_up
+from arbtree.cluster.team import Team
+from arbtree.data import outputs
+from arbtree.data.rows import Rows, concatenate
+from arbtree.data.schema import Schema
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.errors import UserError
+from arbtree.search import exam as exams
+from arbtree.search.course import Brief, as_model, conduct, grown
+from arbtree.search.criteria import CRITERIA
+from arbtree.search.hands import follow
+from arbtree.search.limits import Limits
+from arbtree.search.schemes import Scheme
+
+_DEFAULT_BUDGET = 60.0
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_FOLDER = click.Path(path_type=Path, file_okay=False)
+_EXAMPLES = options.example(
+    "arbtree search table.csv --budget 2m",
+    "mpirun -n 32 arbtree search --budget 1h --cache trials",
+    "arbtree search wide.csv --trials 50 --scheme 'select(rank=?ranking) | ?classifier'",
+)
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) *(s|m|min|h|)", text.strip().lower())
+    if not match or not float(match[1]):
+        raise click.BadParameter(f"{text!r} is no length of time. Write it like 45s, 10m or 1.5h.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _schemes(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> list[Scheme]:
+    try:
+        return [Scheme(text) for text in texts]
+    except UserError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter(f"{number} is no finite number.")
+    return number
+
+
+@click.command(epilog=_EXAMPLES)
+@training.data
+@options.output("best.arb", "The model file to write.")
+@click.option(
+    "--budget",
+    metavar="TIME",
+    callback=_seconds,
+    help="For the whole command, such as 45s, 10m or 2h.  [default: 60s, or none with --trials]",
+)
+@click.option("--trials", type=click.IntRange(1), metavar="N", help="Try N recipes. Alone, it is repeatable.")
+@click.option("--patience", type=click.IntRange(1), metavar="N", help="Stop after N trials with no gain.")
+@click.option("--target", type=float, callback=_finite, metavar="SCORE", help="Stop at a score this good.")
+@click.option(
+    "--criterion",
+    type=click.Choice(CRITERIA, False),
+    help="What to optimise.  [default: accuracy, or log-loss where a class is under 1%]",
+)
+@click.option(
+    "--alpha",
+    type=click.FloatRange(0),
+    default=1.0,
+    callback=_finite,
+    help="A score is the mean over the folds, made worse by so many deviations.",
+)
+@click.option(
+    "--scheme",
+    "schemes",
+    multiple=True,
+    callback=_schemes,
+    help="Search only this recipe, filling its holes: ?classifier, ?transform, ?ranking. Repeatable.",
+)
+@click.option("--validation", type=options.PATH, metavar="FILE", help="Rank on these rows, not by folds.")
+@click.option("--cache", type=_FOLDER, metavar="DIR", help="Keep trials here, and go on from those it holds.")
+@click.option(
+    "--knowledge",
+    "repositories",
+    type=_FOLDER,
+    multiple=True,
+    metavar="DIR",
+    help="A repository of meta-knowledge. All are read, and the first is added to.",
+)
+@options.plot("the best score over time")
+@options.seed
+@reading_options
+@sharding_options
+@options.force
+@options.as_json
+@click.pass_obj
+def search(
+    team: Team,
+    data: Path,
+    output: Path,
+    validation: Path | None,
+    plot: Path | None,
+    seed: int,
+    reading: Reading,
+    sharding: Sharding,
+    force: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Find the best recipe within a budget, and fit it.
+
+    DATA is a shard folder (default ./shards) or a table. Ctrl-C ends the search early, with the best model
+    so far. The winning recipe can be given to `train --learner`.
+    """
+    brief = _brief(**given)
+    inputs = [data, *filter(None, [validation])]
+    with ExitStack() as stack:
+        draft = stack.enter_context(ExitStack())
+        path = draft.enter_context(team.on_leader(outputs.new_file(output, outputs.MODEL, inputs, force)))
+        if plot and team.leads:
+            from arbtree.cli.plots import new_plot
+
+            figure = stack.enter_context(new_plot(plot, [*inputs, output], force))
+        sharding = dataclasses.replace(sharding, seed=seed)
+        shards = stack.enter_context(open_shards(data, reading, sharding, team))
+        rows = exams.sample_of(shards, seed, team)
+        if validation:
+            its_reading = Reading() if validation.is_dir() else reading
+            exam = exams.validated_on(rows, _read(validation, shards.schema, its_reading, team), seed)
+        else:
+            exam = exams.cross_validated(rows, seed)
+        with winding_up(brief.limits.interrupted):
+            if not team.leads:
+                follow(team, exam, brief.limits.interrupted)
+            else:
+                with leaderboard.live() as watch:
+                    finding = conduct(brief, exam, sum(shards.sizes), team, watch)
+                assert path
+                path.write_bytes(codec.encode(as_model(finding, shards, seed)))
+                draft.close()  # the model is safe before any tree is grown
+        recipe = team.broadcast(finding.to_grow if team.leads else None)
+        if recipe and (tree := grown(recipe, shards, seed, team)):
+            with outputs.new_file(output, outputs.MODEL, inputs, force) as path:
+                path.write_bytes(codec.encode(tree))
+            finding = dataclasses.replace(finding, learned_from=sum(shards.sizes))
+        if not team.leads:
+            return
+        if plot:
+            leaderboard.draw_progress(figure, finding, data.name)
+    leaderboard.note_surprises(finding, sum(shards.sizes))
+    (leaderboard.print_json if as_json else leaderboard.print_text)(finding, output, brief.limits.elapsed())
+
+
+def _brief(
+    budget: float | None, trials: int | None, patience: int | None, target: float | None, **rest: Any
+) -> Brief:
+    budget = budget or (math.inf if trials else _DEFAULT_BUDGET)
+    return Brief(Limits(budget, trials or math.inf, patience or math.inf, target), **rest)
+
+
+def _read(validation: Path, schema: Schema, reading: Reading, team: Team) -> Rows:
+    with open_rows(validation, schema, reading, team) as stream:
+        parts = [batch.rows for batch in stream.labelled()]
+    if unknown := stream.unknown_labels:
+        raise UserError(
+            f"{validation} has labels that the data lacks: {report.listed([*unknown])}. "
+            "Spell them as in the data, or leave their rows out."
+        )
+    if not parts:
+        raise UserError(f"{validation} has no labelled rows.")
+    return concatenate(parts)

@@ -1,0 +1,1 @@
+"""Finding the best recipe within a budget: Grąbczewski and Jankowski's meta-search."""

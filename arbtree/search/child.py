@@ -1,0 +1,83 @@
+"""The process in which trials run. A kernel cannot be interrupted, but a process can be ended."""
+
+import logging
+import math
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from numba.core import event
+
+from arbtree import codec
+from arbtree.search.jobs import Answer, Failure, Fitter, Job
+
+_UNLIMITED = 1e6  # seconds
+
+
+class Stopwatch(event.Listener):
+    """Counts CPU time outside Numba's compiler. When the allowance is spent, SIGPROF ends the process."""
+
+    def __init__(self) -> None:
+        self._depth, self._left = 0, 0.0
+        self.compiling = 0.0  # seconds of CPU so far
+
+    def allow(self, seconds: float) -> None:
+        signal.setitimer(signal.ITIMER_PROF, _UNLIMITED if math.isinf(seconds) else seconds)
+
+    def read(self) -> float:
+        return time.process_time() - self.compiling
+
+    def on_start(self, _: event.Event) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._left, self._paused = signal.setitimer(signal.ITIMER_PROF, 0)[0], time.process_time()
+
+    def on_end(self, _: event.Event) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self.compiling += time.process_time() - self._paused
+            signal.setitimer(signal.ITIMER_PROF, self._left)
+
+
+def serve(parent: Connection) -> None:
+    fitter = Fitter(codec.decode(parent.recv_bytes()))
+    event.register("numba:compiler_lock", stopwatch := Stopwatch())
+    while True:
+        parent.send_bytes(codec.encode(_attempt(fitter, codec.decode(parent.recv_bytes()), stopwatch)))
+
+
+def _attempt(fitter: Fitter, job: Job, stopwatch: Stopwatch) -> Answer | Failure:
+    start, modules = stopwatch.read(), len(sys.modules)
+    stopwatch.allow(job.allowance)
+    try:
+        answer = fitter.answer(job)
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {error}")
+    finally:
+        stopwatch.allow(0)
+    return replace(answer, seconds=stopwatch.read() - start) if len(sys.modules) == modules else answer
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    descriptor, parent_id = map(int, sys.argv[1:])
+    threading.Thread(target=_end_with, args=[parent_id], daemon=True).start()
+    warnings.simplefilter("ignore")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("native_kernels").setLevel(logging.INFO)
+    with suppress(OSError):  # where memory runs out, Linux should end this process and not its rank
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with suppress(EOFError, OSError):
+        serve(Connection(descriptor))

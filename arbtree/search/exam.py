@@ -1,0 +1,125 @@
+"""The rows of a search: those that trials learn from, those that rank them, and those kept for the audit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arbtree.cluster.team import Team
+from arbtree.codec import Ints, stored
+from arbtree.data.draws import derive, draws
+from arbtree.data.folds import MAX_FOLDS, fold_of_each
+from arbtree.data.rows import Rows, concatenate
+from arbtree.data.store import ShardFolder
+from arbtree.errors import UserError
+from arbtree.tree.filtered import own_shards
+
+FOLDS = 5
+MOST_ROWS = 1_000_000  # in a search's memory; more are sampled
+_MOST_BYTES = 256 << 20
+_AUDIT_FOLDS = 7  # of which one is kept for the audit
+_ENOUGH_TESTED = 2000  # rows, beyond which further folds are not worth their time
+_MOST_TESTED = 10_000  # rows, unless the classes are lopsided
+_MINORITY_TESTED = 500
+_SMALLEST_SAMPLE = 1500
+_GROWTH = 4
+_NO_FOLD, _AUDITED = -1, -2
+
+
+@stored("step")
+@dataclass(frozen=True)
+class Step:
+    """One fit: on so many of the rows outside a fold, or for no fold on all rows."""
+
+    fold: int | None
+    rows: int
+
+
+@stored("exam")
+@dataclass(frozen=True, eq=False)
+class Exam:
+    rows: Rows  # shuffled, so that the first few are a sample
+    folds: Ints  # [row]
+    tests: tuple[Rows, ...]  # [fold], for the folds that are run
+    audit: Rows  # no choice of the search depends on these
+    seed: int
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """A trial's course: growing samples for the first fold, then the other folds."""
+        steps = [Step(fold, len(self._outside(fold))) for fold in range(len(self.tests))]
+        while (smaller := steps[0].rows // _GROWTH) >= _SMALLEST_SAMPLE:
+            steps.insert(0, Step(0, smaller))
+        return steps
+
+    @property
+    def final(self) -> Step:
+        return Step(None, len(self.rows))
+
+    def training(self, step: Step) -> Rows:
+        return self.rows if step.fold is None else self.rows[self._outside(step.fold)[: step.rows]]
+
+    @cached_property
+    def tested(self) -> list[Rows]:
+        """[fold] its test rows after those of the folds before it."""
+        return [concatenate(self.tests[: fold + 1]) for fold in range(len(self.tests))]
+
+    def parts(self, folds: int) -> Sequence[np.ndarray]:
+        """The places in `tested` over which σ is taken: the folds, or where fewer are run, equal parts."""
+        places = np.arange(len(self.tested[folds - 1]))
+        if folds == FOLDS:
+            return np.split(places, [len(rows) for rows in self.tested[:-1]])
+        return np.array_split(places, min(FOLDS, len(places)))
+
+    def _outside(self, fold: int) -> np.ndarray:
+        return np.flatnonzero((self.folds != fold) & (self.folds != _AUDITED))
+
+
+def cross_validated(rows: Rows, seed: int) -> Exam:
+    rows = _shuffled(rows, seed)
+    wanted = _rows_to_test(rows)
+    audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive(seed, "audit")) == 0
+    folds = np.full(len(rows), _AUDITED, np.int32)
+    folds[~audited] = _fold_numbers(rows[~audited], FOLDS, wanted, seed)
+    tests = [rows[folds == fold] for fold in range(FOLDS)]
+    run = math.ceil(_ENOUGH_TESTED / len(tests[0]))
+    return Exam(rows, folds, tuple(tests[:run]), rows[audited], seed)
+
+
+def validated_on(rows: Rows, validation: Rows, seed: int) -> Exam:
+    """No row of `validation` is ever learned from."""
+    validation = _shuffled(validation, seed)[: 5 * _rows_to_test(validation)]
+    audited = _fold_numbers(validation, 4, math.inf, derive(seed, "audit")) == 0
+    folds = np.full(len(rows), _NO_FOLD, np.int32)
+    return Exam(_shuffled(rows, seed), folds, (validation[~audited],), validation[audited], seed)
+
+
+def sample_of(shards: ShardFolder, seed: int, team: Team) -> Rows:
+    """On every rank: all rows, or as many as a search holds, drawn evenly from the shards."""
+    size = sum(entry.size for entry in shards.manifest.entries)
+    share = min(MOST_ROWS / max(sum(shards.sizes), 1), _MOST_BYTES / size)
+    own = map(shards.read, own_shards(shards, team))
+    drawn = tuple(rows[draws(derive(seed, "sample"), rows.ids) < share] for rows in own)
+    parts = team.reduce(drawn, lambda left, right: left + right)
+    return team.broadcast(concatenate(parts) if parts else None)
+
+
+def _shuffled(rows: Rows, seed: int) -> Rows:
+    return rows[np.argsort(draws(derive(seed, "order"), rows.ids), kind="stable")]
+
+
+def _rows_to_test(rows: Rows) -> int:
+    minority = len(rows) - np.bincount(rows.labels, minlength=1).max()
+    return max(_MOST_TESTED, _MINORITY_TESTED * len(rows) // max(minority, 1))
+
+
+def _fold_numbers(rows: Rows, fewest: int, most_rows: float, seed: int) -> np.ndarray:
+    units = len(rows) if rows.groups is None else len(np.unique(rows.groups))
+    if units < fewest:
+        raise UserError(
+            f"Too little to tell recipes apart: a search needs {_AUDIT_FOLDS} rows, or as many groups where "
+            "rows are grouped, in its data and in any validation file. Use `arbtree train`."
+        )
+    return fold_of_each(rows, int(min(max(fewest, len(rows) / most_rows), units, MAX_FOLDS)), seed)

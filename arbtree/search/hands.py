@@ -1,0 +1,132 @@
+"""Where jobs run: in a child process for each core of a lone process, or for each rank."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from multiprocessing import Pipe
+from queue import LifoQueue
+
+from arbtree import codec
+from arbtree.cluster.allowance import THREAD_VARIABLES
+from arbtree.cluster.dealing import serve
+from arbtree.cluster.team import Team
+from arbtree.search.cache import Cache
+from arbtree.search.exam import Exam
+from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Job
+
+Hand = Callable[[Job], Answer | Failure]
+
+LINGER = 2.0  # seconds that a job may still take after an interruption
+_GLANCE = 0.05  # seconds between looks at the clock
+_MOST_CHILDREN = 8  # of a lone process; each holds the rows
+
+
+class Runner:
+    """A child process, started anew whenever a job has cost it its life."""
+
+    _child: subprocess.Popen
+    _has_exam: bool
+
+    def __init__(self, exam: bytes, interrupted: threading.Event) -> None:
+        self._exam, self._interrupted = exam, interrupted
+        self._start()
+
+    def run(self, job: Job) -> Answer | Failure:
+        deadline = time.monotonic() + job.seconds
+        try:
+            if not self._has_exam:
+                self._pipe.send_bytes(self._exam)
+                self._has_exam = True
+            self._pipe.send_bytes(codec.encode(job))
+            while not self._pipe.poll(_GLANCE):
+                if self._interrupted.is_set():
+                    deadline = min(deadline, time.monotonic() + LINGER)
+                if time.monotonic() > deadline and not job.vital:
+                    return self._restart(CUT_SHORT)
+            return codec.decode(self._pipe.recv_bytes())
+        except (EOFError, OSError):
+            status = self._child.wait()
+            died = Failure(f"its process ended with status {status}, perhaps for lack of memory")
+            return self._restart(OVERRUN if status == -signal.SIGPROF else died)
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._pipe.close()
+
+    def _restart(self, failure: Failure) -> Failure:
+        self.close()
+        self._start()
+        return failure
+
+    def _start(self) -> None:
+        """In a session of its own, so that Ctrl-C reaches only the search."""
+        (self._pipe, far_end), self._has_exam = Pipe(), False
+        with far_end:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "arbtree.search.child", str(far_end.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1"),
+                pass_fds=[far_end.fileno()],
+                start_new_session=True,
+            )
+
+
+class Hands:
+    """Gives each job to the next idle hand, unless the cache has its answer."""
+
+    def __init__(self, hands: Sequence[Hand], cache: Cache) -> None:
+        self.count, self._cache = len(hands), cache
+        self._threads = ThreadPoolExecutor(self.count)
+        self._idle: LifoQueue[Hand] = LifoQueue()  # the hand that worked last has its kernels loaded
+        for hand in reversed(hands):
+            self._idle.put(hand)
+
+    def submit(self, job: Job) -> Future[Answer | Failure]:
+        return self._threads.submit(self._run, job, time.monotonic() + job.seconds)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _run(self, job: Job, deadline: float) -> Answer | Failure:
+        if known := self._cache.find(job):
+            return known
+        if (left := deadline - time.monotonic()) <= 0 and not job.vital:
+            return CUT_SHORT
+        hand = self._idle.get()
+        outcome = hand(replace(job, seconds=left))
+        self._idle.put(hand)
+        if isinstance(outcome, Answer):
+            self._cache.keep(job, outcome)
+        return outcome
+
+
+@contextmanager
+def lead(team: Team, exam: Exam, cache: Cache, interrupted: threading.Event) -> Iterator[Hands]:
+    """The hands of a team whose other ranks `follow`."""
+    encoded, own = codec.encode(exam), min(team.cores, _MOST_CHILDREN) if team.size == 1 else 1
+    with ExitStack() as stack:
+        runners = [stack.enter_context(closing(Runner(encoded, interrupted))) for _ in range(own)]
+        others = [partial(_ask, team, rank) for rank in team.ranks[1:]]
+        yield stack.enter_context(closing(Hands([*(runner.run for runner in runners), *others], cache)))
+    for rank in team.ranks[1:]:
+        team.send(None, rank)
+
+
+def follow(team: Team, exam: Exam, interrupted: threading.Event) -> None:
+    with closing(Runner(codec.encode(exam), interrupted)) as runner:
+        serve(team, runner.run)
+
+
+def _ask(team: Team, rank: int, job: Job) -> Answer | Failure:
+    team.send(job, rank)
+    return team.receive(rank)

@@ -1,0 +1,94 @@
+"""One step of one trial, and the fitting that answers it."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from arbtree import codec
+from arbtree.codec import Bytes, FloatTable, stored
+from arbtree.data.rows import Rows
+from arbtree.learners.committees import Committee, out_of_fold
+from arbtree.learners.notation import parse_recipe
+from arbtree.learners.pipeline import Piped, Pipeline
+from arbtree.learners.recipe import Model, Recipe
+from arbtree.learners.transform import Mapping, Transform
+from arbtree.search.exam import Exam, Step
+
+_KEPT_CELLS = 1 << 24  # rows times attributes, summed over the fits that are kept in memory
+_MOST_KEPT = 128
+
+
+@stored("job")
+@dataclass(frozen=True)
+class Job:
+    recipe: str
+    step: Step
+    allowance: float = math.inf  # seconds of CPU, compiling aside
+    seconds: float = math.inf  # on the clock
+    vital: bool = False  # there is no model without it, so it outlasts the budget and an interruption
+
+
+@stored("answer")
+@dataclass(frozen=True, eq=False)
+class Answer:
+    tested: FloatTable  # [row, class] probabilities for the step's fold
+    audited: FloatTable  # and for the audit's rows
+    model: Bytes  # encoded; empty after the first fold
+    length: int  # of the encoded model
+    seconds: float | None = None  # of CPU; None where an import made it no guide to the next fit
+
+
+@stored("failure")
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+OVERRUN = Failure("it overran its allowance")
+CUT_SHORT = Failure("the search ended first")
+
+Steps = tuple[Transform, ...]
+
+
+class Fitter:
+    """Fits as `Recipe.fit` does, but shares the transforms and members that recipes have in common."""
+
+    def __init__(self, exam: Exam, kept: int | None = None) -> None:
+        if kept is None:
+            kept = min(max(_KEPT_CELLS // (len(exam.rows) * len(exam.rows.space.sizes)), 2), _MOST_KEPT)
+        self.exam = exam
+        remember = functools.lru_cache(kept)
+        self._training = remember(exam.training)
+        self._transformed = remember(self._transform)
+        self._model = remember(self._fit)
+        self._answers = remember(self._out_of_fold)
+
+    def answer(self, job: Job) -> Answer:
+        exam, fold = self.exam, job.step.fold
+        model = self._model(job.step, (), parse_recipe(job.recipe))
+        encoded = np.frombuffer(b"" if fold else codec.encode(model), np.uint8)
+        asked = (exam.audit[:1],) * 2 if fold is None else (exam.tests[fold], exam.audit)
+        tested, audited = (model.probabilities(rows).astype(np.float32) for rows in asked)
+        return Answer(tested, audited, encoded, len(encoded))
+
+    def _rows(self, step: Step, before: Steps) -> Rows:
+        return self._transformed(step, before)[1] if before else self._training(step)
+
+    def _transform(self, step: Step, steps: Steps) -> tuple[Mapping, Rows]:
+        return steps[-1].fit(self._rows(step, steps[:-1]), self.exam.seed)
+
+    def _out_of_fold(self, step: Step, before: Steps, recipe: Recipe, folds: int) -> np.ndarray:
+        return out_of_fold(recipe, self._rows(step, before), folds, self.exam.seed)
+
+    def _fit(self, step: Step, before: Steps, recipe: Recipe) -> Model:
+        match recipe:
+            case Pipeline(transform, learner):
+                steps = (*before, transform)
+                return Piped(self._transformed(step, steps)[0], self._model(step, steps, learner))
+            case Committee(members=members, folds=folds):
+                models = [self._model(step, before, member) for member in members]
+                answers = [self._answers(step, before, member, folds) for member in members if folds]
+                return recipe.join(models, answers, self._rows(step, before), self.exam.seed)
+        return recipe.fit(self._rows(step, before), self.exam.seed)

@@ -1,0 +1,132 @@
+"""Meta-knowledge: tallies of what earlier searches found, as JSON. Merging two sets of it adds them up.
+
+A repository is a folder with a file for each data set. The file for the data at hand outweighs all the
+others, which together are the general knowledge.
+"""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from arbtree import codec
+from arbtree.data.outputs import Kind, head, new_file
+from arbtree.data.rows import Rows
+from arbtree.errors import UserError
+from arbtree.search.cache import digest
+
+VERSION = 1
+SHIPPED = Path(__file__).with_name("general.json")
+TABLES = (
+    "rules",  # by classifier: its regret, in bits
+    "together",  # by "part classifier": how often adding the part helped
+    "recipes",  # by recipe: how near it came to winning, from 0 to 1
+    "schemes",  # the same, by the scheme abstracted from it
+)
+_VERSION_KEY = "arbtree knowledge"
+_FILE = Kind("meta-knowledge", lambda path: _VERSION_KEY.encode() in head(path))
+_LIKENESS = 3  # what each trait in common multiplies a tally's weight by
+_OWN_WEIGHT = 100
+
+
+@dataclass(frozen=True)
+class Tally:
+    total: float = 0
+    count: float = 0
+
+    def plus(self, other: "Tally", weight: float = 1) -> "Tally":
+        return Tally(self.total + weight * other.total, self.count + weight * other.count)
+
+    def mean(self, prior: float, strength: float) -> float:
+        return (self.total + prior * strength) / (self.count + strength)
+
+
+@dataclass
+class Knowledge:
+    """Tallies by table, by the profile of the data on which they were made, and by item."""
+
+    tallies: dict[tuple[str, str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
+
+    def note(self, table: str, profile: str, item: str, tally: Tally) -> None:
+        self.tallies[table, profile, item] = self.tallies[table, profile, item].plus(tally)
+
+    def merge(self, other: "Knowledge", weight: float = 1) -> None:
+        for key, tally in other.tallies.items():
+            self.note(*key, Tally().plus(tally, weight))
+
+    def advice(self, table: str, profile: str) -> dict[str, Tally]:
+        """A table's tallies by item. Those from data of another profile count for less."""
+        traits, found = set(profile.split(", ")), defaultdict[str, Tally](Tally)
+        for (its_table, its_profile, item), tally in sorted(self.tallies.items()):
+            if its_table == table:
+                unlike = len(traits - set(its_profile.split(", ")))
+                found[item] = found[item].plus(tally, _LIKENESS**-unlike)
+        return found
+
+    @classmethod
+    def read(cls, path: Path) -> "Knowledge":
+        knowledge = cls()
+        try:
+            document = json.loads(path.read_text(encoding="utf-8-sig"))
+            if (version := document[_VERSION_KEY]) > VERSION:
+                raise UserError(f"{path} has version {version}, and this arbtree reads {VERSION}. Upgrade.")
+            for key, tally in _entries(document):
+                knowledge.note(*key, tally)
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+            raise UserError(f"{path} is no meta-knowledge ({error!r}). Mend it, or move it away.") from error
+        return knowledge
+
+    def write(self, path: Path) -> None:
+        tables: dict[str, dict[str, dict[str, str]]] = {table: {} for table in TABLES}
+        for (table, profile, item), tally in sorted(self.tallies.items()):
+            tables[table].setdefault(profile, {})[item] = f"{tally.total:.4g} / {tally.count:.6g}"
+        with new_file(path, _FILE) as draft:
+            draft.write_text(json.dumps({_VERSION_KEY: VERSION, **tables}, indent=1) + "\n")
+
+
+def _entries(document: dict) -> Iterator[tuple[tuple[str, str, str], Tally]]:
+    for table in TABLES:
+        for profile, items in document.get(table, {}).items():
+            for item, text in items.items():
+                total, count = map(float, text.split("/"))
+                if not (0 <= total < math.inf and 0 < count < math.inf):
+                    raise ValueError(f"the tally of {item} is out of range")
+                yield (table, profile, item), Tally(total, count)
+
+
+def profile_of(rows: Rows) -> str:
+    """The traits by which knowledge carries over from one data set to another."""
+    space, size = rows.space, int(np.searchsorted([1000, 8000], len(rows)))
+    return ", ".join(
+        [
+            ("under 1000 rows", "1000 to 8000 rows", "over 8000 rows")[size],
+            "numbers" if np.mean(space.ordered) > 0.5 else "categories",
+            "wide" if len(space.sizes) > 40 else "narrow",
+            "many classes" if space.classes > 2 else "two classes",
+        ]
+    )
+
+
+def file_name(rows: Rows) -> str:
+    """The same for any order of the rows."""
+    order = np.argsort(rows.ids)
+    return f"data-{digest(codec.encode((rows.packed[order], rows.labels[order])))}.json"
+
+
+def gathered(repositories: Iterable[Path], own_name: str) -> Knowledge:
+    """What ships with arbtree, and all that the repositories hold."""
+    knowledge = Knowledge.read(SHIPPED)
+    for folder in repositories:
+        for path in sorted(folder.glob("[!.]*.json")):
+            knowledge.merge(Knowledge.read(path), _OWN_WEIGHT if path.name == own_name else 1)
+    return knowledge
+
+
+def deposit(lessons: Knowledge, path: Path) -> None:
+    knowledge = Knowledge.read(path) if path.exists() else Knowledge()
+    knowledge.merge(lessons)
+    knowledge.write(path)

@@ -1,0 +1,83 @@
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from arbtree.errors import UserError
+from arbtree.learners.notation import parse_recipe
+from arbtree.search.knowledge import Knowledge, Tally, gathered
+from arbtree.search.lines import lines_for
+from arbtree.search.parts import head, parts, tuned
+from arbtree.search.schemes import Scheme, abstracted, is_harmless
+
+PROFILE = "under 1000 rows, numbers, narrow, two classes"
+
+
+@given(st.integers())
+def test_tuning_changes_only_free_parameters_and_the_result_reads_back(seed):
+    recipe = start = parse_recipe("select(keep=3) | vote(boost, bayes)")
+    random = Random(seed)
+    for _ in range(30):
+        recipe = tuned(recipe, {"keep"}, random)
+    assert recipe != start and recipe.transform.keep == 3
+    assert [part.name for part in parts(recipe)] == [part.name for part in parts(start)]
+    assert parse_recipe(str(recipe)) == recipe
+
+
+def test_a_hole_takes_a_whole_recipe_from_another_scheme():
+    inner = parse_recipe("standardize | bayes")
+    assert str(Scheme("vote(?classifier, cart)").filled(lambda _: inner)) == "vote(standardize | bayes, cart)"
+
+
+@pytest.mark.parametrize("text", ["?learner", "?transform", "?classifier | bayes", "select(rank=?) | id3"])
+def test_a_scheme_with_a_wrong_hole_is_refused(text):
+    with pytest.raises(UserError):
+        Scheme(text)
+
+
+def test_generators_keep_to_the_users_scheme():
+    for line in lines_for([Scheme("select(rank=?ranking, keep=2) | ?classifier")], Knowledge(), PROFILE, 0):
+        for trial in line.candidates([]):
+            assert trial.recipe.transform.keep == 2 and trial.recipe.learner.name == line.name
+
+
+def test_a_winner_is_abstracted_to_its_transforms():
+    assert (
+        abstracted(parse_recipe("standardize | select(keep=4) | cart"))
+        == "standardize | select | ?classifier"
+    )
+
+
+def test_knowledge_steers_the_lines_and_counts_most_from_like_data():
+    knowledge = Knowledge()
+    knowledge.note("rules", PROFILE, "cart", Tally(0, 9))
+    knowledge.note("rules", "over 8000 rows, categories, wide, many classes", "cart", Tally(81, 9))
+    knowledge.note("recipes", PROFILE, "standardize | cart(min_leaf=7)", Tally(1, 1))
+    knowledge.note("recipes", PROFILE, "unheard_of(x=1)", Tally(1, 1))
+    (line,) = (line for line in lines_for([], knowledge, PROFILE, 0) if line.name == "cart")
+    assert line.prior < 0.5
+    assert [trial.name for trial in line.openings] == ["cart", "standardize | cart(min_leaf=7)"]
+
+
+def test_repositories_merge_by_adding_and_the_data_at_hand_weighs_most(tmp_path):
+    knowledge = Knowledge()
+    knowledge.note("rules", PROFILE, "other", Tally(1.5, 2))
+    for folder, name in ("a", "x.json"), ("b", "y.json"):
+        (tmp_path / folder).mkdir()
+        knowledge.write(tmp_path / folder / name)
+    folders = [tmp_path / "a", tmp_path / "b"]
+    assert gathered(folders, "z.json").advice("rules", PROFILE)["other"] == Tally(3, 4)
+    assert gathered(folders, "x.json").advice("rules", PROFILE)["other"].count > 100
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"arbtree knowledge": 1, "rules": {"p": {"cart": "nan / 1"}}}'])
+def test_a_damaged_repository_is_named(tmp_path, text):
+    (tmp_path / "bad.json").write_text(text)
+    with pytest.raises(UserError, match=r"bad\.json is no meta-knowledge"):
+        gathered([tmp_path], "")
+
+
+def test_every_shipped_recipe_is_one_that_this_version_can_use():
+    for text in gathered([], "").advice("recipes", PROFILE):
+        assert is_harmless(text) and head(parse_recipe(text)).role == "classifier"

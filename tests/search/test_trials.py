@@ -1,0 +1,134 @@
+import threading
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from arbtree import codec
+from arbtree.learners.notation import parse_recipe
+from arbtree.search.board import Board
+from arbtree.search.cache import Cache
+from arbtree.search.criteria import CRITERIA, default_criterion
+from arbtree.search.engine import Search
+from arbtree.search.exam import cross_validated, validated_on
+from arbtree.search.final import final_fit
+from arbtree.search.hands import Hands, Runner
+from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Fitter, Job
+from arbtree.search.knowledge import Knowledge
+from arbtree.search.limits import Limits
+from arbtree.search.lines import lines_for
+from arbtree.search.schedule import Schedule
+from arbtree.search.schemes import Scheme
+from arbtree.search.trials import Marker
+from tests.samples import noisy_rows, rows_of
+
+ENDLESS = "boost(rounds=100000, leaves=256, min_leaf=1, rate=0.0001)"
+
+
+@pytest.fixture(scope="module")
+def exam():
+    return cross_validated(noisy_rows(400), 0)
+
+
+def searched(exam, limits, schemes=("bayes", "cart", "boost"), hand=None, cache=None):
+    lines = lines_for([Scheme(text) for text in schemes], Knowledge(), "", exam.seed)
+    board = Board(Marker(exam, CRITERIA["accuracy"]), lines)
+    hands = Hands([hand or Fitter(exam).answer], cache or Cache())
+    (search := Search(board, Schedule(board, limits, 1), hands)).run()
+    return search
+
+
+@pytest.mark.parametrize("count", [7, 400, 30_000])
+def test_no_step_learns_from_its_test_rows_or_the_audits(count):
+    exam = cross_validated(noisy_rows(count), 0)
+    for step in exam.steps:
+        ids = exam.training(step).ids
+        assert len(ids) == step.rows
+        assert not np.isin(ids, np.r_[exam.tests[step.fold].ids, exam.audit.ids]).any()
+    assert not np.isin(exam.audit.ids, exam.tested[-1].ids).any()
+    assert len(exam.training(exam.final)) == count
+
+
+def test_a_validation_set_is_never_learned_from():
+    rows = noisy_rows(300)
+    exam = validated_on(rows[:200], rows[200:], 0)
+    assert all(exam.training(step).ids.max() < 200 for step in [*exam.steps, exam.final])
+    assert sorted([*exam.tests[0].ids, *exam.audit.ids]) == list(range(200, 300))
+
+
+def test_the_score_is_the_mean_over_the_folds_less_their_deviation(exam):
+    folds = [Fitter(exam).answer(Job("bayes", step)).tested for step in exam.steps]
+    right = [np.mean(its.argmax(axis=1) == rows.labels) for its, rows in zip(folds, exam.tests, strict=True)]
+    assert Marker(exam, CRITERIA["accuracy"]).mark(folds).score == pytest.approx(
+        np.mean(right) - np.std(right)
+    )
+
+
+def test_a_rare_class_turns_the_default_criterion_from_accuracy():
+    assert default_criterion(rows_of([[1]] * 200, [0] * 199 + [1])).name == "log-loss"
+
+
+@pytest.mark.parametrize("text", ["select(keep=3) | cart", "weighted_vote(standardize | bayes, cart)"])
+def test_sharing_steps_gives_the_model_of_a_plain_fit(exam, text):
+    fitter = Fitter(exam)
+    fitter.answer(Job("select(keep=3) | bayes", exam.final))
+    assert fitter.answer(Job(text, exam.final)).model.tobytes() == codec.encode(
+        parse_recipe(text).fit(exam.rows, 0)
+    )
+
+
+def test_a_job_that_overruns_fails_or_dies_costs_only_itself(exam):
+    with closing(Runner(codec.encode(exam), threading.Event())) as runner:
+        assert runner.run(Job(ENDLESS, exam.final, allowance=0.5)) == OVERRUN
+        assert "no learner" in runner.run(Job("nonsense", exam.final)).reason
+        start = time.monotonic()
+        assert runner.run(Job(ENDLESS, exam.final, seconds=0.1)) == CUT_SHORT
+        assert time.monotonic() - start < 5
+        runner._child.kill()
+        assert "status -9" in runner.run(Job("bayes", exam.final)).reason
+        assert isinstance(runner.run(Job("bayes", exam.final)), Answer)
+
+
+def test_an_overrun_is_queued_again_with_a_larger_allowance(exam):
+    allowances = []
+
+    def hand(job):
+        allowances.append(job.allowance)
+        return OVERRUN if len(allowances) == 1 else Fitter(exam).answer(job)
+
+    search = searched(exam, Limits(budget=1000, trials=1), ["bayes"], hand)
+    assert allowances[1] > allowances[0] and search.board.leader.name == "bayes"
+
+
+def test_the_search_goes_on_past_a_learner_that_always_fails(exam):
+    def hand(job):
+        return Failure("broken") if "bayes" in job.recipe else Fitter(exam).answer(job)
+
+    search = searched(exam, Limits(trials=30), ["bayes", "cart"], hand)
+    assert "cart" in search.board.leader.name and len(search.failures) < 15
+
+
+def test_it_stops_on_the_count_on_the_target_and_without_gain(exam):
+    assert len(searched(exam, Limits(trials=9)).tried) == 9
+    assert len(searched(exam, Limits(trials=500, target=0.1)).tried) < 50
+    assert len(searched(exam, Limits(trials=500, patience=5)).tried) < 100
+
+
+def test_a_second_search_fits_nothing_that_the_first_has(exam, tmp_path):
+    first = searched(exam, Limits(trials=10), cache=Cache.of(tmp_path, exam))
+    fitted = []
+    second = searched(
+        exam,
+        Limits(trials=10),
+        hand=lambda job: fitted.append(job) or Fitter(exam).answer(job),
+        cache=Cache.of(tmp_path, exam),
+    )
+    assert second.tried == first.tried and all(job.vital for job in fitted)
+
+
+def test_the_winners_recipe_gives_the_model_that_is_saved(exam):
+    search = searched(exam, Limits(trials=12))
+    (blend,) = (each for each in search.board.standings() if len(each.shares) > 1)
+    model = final_fit(blend, search.schedule, search.hands).model
+    assert codec.encode(model) == codec.encode(parse_recipe(str(blend.recipe)).fit(exam.rows, 0))
