@@ -1,0 +1,66 @@
+"""What the Levin order, the meta-knowledge and the cache each buy the search.
+
+    python -m experiments.ablation
+
+Time is the CPU time of the fits, so the machine need not be idle. The sets are every other one in `small`
+under $ARBTREE_DATA; the knowledge was made from none of them.
+"""
+
+from collections import defaultdict
+from statistics import fmean, geometric_mean
+
+from arbtree.search.engine import Entry, Search
+from arbtree.search.exam import Exam, cross_validated
+from arbtree.search.jobs import Fitter
+from arbtree.search.knowledge import SHIPPED, Knowledge
+from experiments.searching import CpuLimits, benchmark_sets, read_table, search_on_cpu_time, timed
+
+MOMENTS = (0.3, 1.0, 3.0)  # seconds
+
+
+class RandomOrder(Search):
+    """The same generators and the same racing."""
+
+    def _choose(self, entries: list[Entry]) -> Entry:
+        return self.random.choice([entry for entry in entries if entry[1].started] or entries)
+
+
+def course(exam: Exam, kind: type[Search], knowledge: Knowledge) -> tuple[list[float], CpuLimits]:
+    """The least loss of a fully validated trial at each moment; with none yet, that of guessing."""
+    rows, limits, losses = exam.tested[-1], CpuLimits(MOMENTS[-1]), dict[float, float]()
+    shares = (rows.class_weights() / rows.weights.sum())[None].repeat(len(rows), axis=0)
+
+    def watch(search: Search) -> None:
+        if (leader := search.board.leader) and len(leader.answers) == len(exam.tests):
+            losses.update({moment: leader.loss.mean for moment in MOMENTS if limits.elapsed() <= moment})
+
+    search = search_on_cpu_time(Fitter(exam), knowledge, limits, kind, watch)
+    guessing = search.board.marker.criterion.losses(rows, shares).mean()
+    return [losses.get(moment, guessing) for moment in MOMENTS], limits
+
+
+def main() -> None:
+    shipped = Knowledge.read(SHIPPED)
+    variants = {
+        "random order": (RandomOrder, Knowledge()),
+        "Levin order": (Search, Knowledge()),
+        "random order, knowledge": (RandomOrder, shipped),
+        "Levin order, knowledge": (Search, shipped),
+    }
+    ratios, savings = defaultdict(list), []
+    for table in benchmark_sets("small")[::2]:
+        exam = cross_validated(read_table(table)[1], 0)
+        runs = {name: course(exam, *variant) for name, variant in variants.items()}
+        least = min(losses[-1] for losses, _ in runs.values())
+        for name, (losses, _) in runs.items():
+            ratios[name].append([loss / least for loss in losses])
+        limits, forgetful = runs["Levin order, knowledge"][1], Fitter(exam, kept=0)
+        savings.append(sum(timed(forgetful, job)[1] for job, _ in limits.jobs) / limits.elapsed())
+    print("loss over the least found", *(f"{moment} s" for moment in MOMENTS), sep="\t")
+    for name, rows in ratios.items():
+        print(name, *(f"{geometric_mean(column):.3f}" for column in zip(*rows, strict=True)), sep="\t")
+    print(f"The same fits take {fmean(savings):.2f} times as long with no cache in memory.")
+
+
+if __name__ == "__main__":
+    main()

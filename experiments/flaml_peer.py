@@ -1,0 +1,30 @@
+"""FLAML on FOLDER/train.parquet for SECONDS, scored on FOLDER/test.parquet. Reading is not timed."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+from flaml import AutoML
+
+
+def main(folder: Path, budget: float) -> None:
+    train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
+    labels, truth, peer, start = train.pop("label"), test.pop("label"), AutoML(), time.monotonic()
+    peer.fit(
+        train,
+        labels,
+        task="classification",
+        metric="accuracy",
+        time_budget=budget,
+        n_jobs=1,
+        seed=0,
+        verbose=0,
+    )
+    facts = {"seconds": time.monotonic() - start, "recipe": peer.best_estimator}
+    print(json.dumps({"accuracy": float((truth == peer.predict(test)).mean()), "rows": len(test), **facts}))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), float(sys.argv[2]))

@@ -1,0 +1,77 @@
+"""Searches in this process, on a clock that counts only the CPU time of fits, so that load matters little."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from numba.core import event
+
+from arbtree.cluster.team import Team
+from arbtree.data.rows import Rows
+from arbtree.data.schema import Schema
+from arbtree.data.store import ShardFolder
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.data.tables.sharding import shard_tables
+from arbtree.search.board import Board
+from arbtree.search.cache import Cache
+from arbtree.search.child import Stopwatch
+from arbtree.search.criteria import default_criterion
+from arbtree.search.engine import Search
+from arbtree.search.exam import sample_of
+from arbtree.search.hands import Hands
+from arbtree.search.jobs import OVERRUN, Answer, Failure, Fitter, Job
+from arbtree.search.knowledge import Knowledge, profile_of
+from arbtree.search.limits import Limits
+from arbtree.search.lines import lines_for
+from arbtree.search.schedule import Schedule
+from arbtree.search.trials import Marker
+
+_stopwatch = Stopwatch()
+event.register("numba:compiler_lock", _stopwatch)
+
+
+def benchmark_sets(*folders: str) -> list[Path]:
+    return [table for name in folders for table in sorted(Path(os.environ["ARBTREE_DATA"], name).iterdir())]
+
+
+def read_table(table: Path) -> tuple[Schema, Rows]:
+    with tempfile.TemporaryDirectory() as folder:
+        shard_tables([table], Path(folder), Reading(), Sharding(), lambda *_: nullcontext(lambda _: None))
+        shards = ShardFolder(Path(folder))
+        return shards.schema, sample_of(shards, 0, Team())
+
+
+@dataclass(frozen=True)
+class CpuLimits(Limits):
+    jobs: list[tuple[Job, float]] = field(default_factory=list)  # with the seconds that each took
+
+    def elapsed(self) -> float:
+        return sum(seconds for _, seconds in self.jobs)
+
+
+def timed(fitter: Fitter, job: Job) -> tuple[Answer, float]:
+    start = _stopwatch.read()
+    return fitter.answer(job), _stopwatch.read() - start
+
+
+def search_on_cpu_time(
+    fitter: Fitter,
+    knowledge: Knowledge,
+    limits: CpuLimits,
+    kind: type[Search] = Search,
+    watch: Callable[[Search], None] = lambda _: None,
+) -> Search:
+    def hand(job: Job) -> Answer | Failure:
+        answer, seconds = timed(fitter, job)
+        limits.jobs.append((job, min(seconds, job.allowance)))
+        return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN
+
+    exam = fitter.exam
+    lines = lines_for([], knowledge, profile_of(exam.rows), exam.seed)
+    board = Board(Marker(exam, default_criterion(exam.rows)), lines)
+    with closing(Hands([hand], Cache())) as hands:
+        (search := kind(board, Schedule(board, limits, 1), hands, watch)).run()
+    return search
