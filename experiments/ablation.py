@@ -55,7 +55,7 @@ def main() -> None:
         for name, (losses, _) in runs.items():
             ratios[name].append([loss / least for loss in losses])
         limits, forgetful = runs["Levin order, knowledge"][1], Fitter(exam, kept=0)
-        savings.append(sum(timed(forgetful, job)[1] for job, _ in limits.jobs) / limits.elapsed())
+        savings.append(sum(timed(forgetful, job)[1] for job in limits.jobs) / limits.elapsed())
     print("loss over the least found", *(f"{moment} s" for moment in MOMENTS), sep="\t")
     for name, rows in ratios.items():
         print(name, *(f"{geometric_mean(column):.3f}" for column in zip(*rows, strict=True)), sep="\t")

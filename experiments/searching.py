@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,7 @@ from arbtree.search.lines import lines_for
 from arbtree.search.schedule import Schedule
 from arbtree.search.trials import Marker
 
-_stopwatch = Stopwatch()
+_stopwatch = Stopwatch(time.process_time)
 event.register("numba:compiler_lock", _stopwatch)
 
 
@@ -46,10 +47,11 @@ def read_table(table: Path) -> tuple[Schema, Rows]:
 
 @dataclass(frozen=True)
 class CpuLimits(Limits):
-    jobs: list[tuple[Job, float]] = field(default_factory=list)  # with the seconds that each took
+    jobs: list[Job] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)  # [job]
 
     def elapsed(self) -> float:
-        return sum(seconds for _, seconds in self.jobs)
+        return sum(self.seconds)
 
 
 def timed(fitter: Fitter, job: Job) -> tuple[Answer, float]:
@@ -66,7 +68,8 @@ def search_on_cpu_time(
 ) -> Search:
     def hand(job: Job) -> Answer | Failure:
         answer, seconds = timed(fitter, job)
-        limits.jobs.append((job, min(seconds, job.allowance)))
+        limits.jobs.append(job)
+        limits.seconds.append(min(seconds, job.allowance))
         return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN
 
     exam = fitter.exam

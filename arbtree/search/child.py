@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -22,27 +23,27 @@ _UNLIMITED = 1e6  # seconds
 
 
 class Stopwatch(event.Listener):
-    """Counts CPU time outside Numba's compiler. When the allowance is spent, SIGPROF ends the process."""
+    """Counts time outside Numba's compiler. When an allowance of CPU is spent, SIGPROF ends the process."""
 
-    def __init__(self) -> None:
-        self._depth, self._left = 0, 0.0
-        self.compiling = 0.0  # seconds of CPU so far
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._depth = clock, 0
+        self._left = self._paused = self._compiling = 0.0
 
     def allow(self, seconds: float) -> None:
         signal.setitimer(signal.ITIMER_PROF, _UNLIMITED if math.isinf(seconds) else seconds)
 
     def read(self) -> float:
-        return time.process_time() - self.compiling
+        return self._clock() - self._compiling
 
     def on_start(self, _: event.Event) -> None:
         self._depth += 1
         if self._depth == 1:
-            self._left, self._paused = signal.setitimer(signal.ITIMER_PROF, 0)[0], time.process_time()
+            self._left, self._paused = signal.setitimer(signal.ITIMER_PROF, 0)[0], self._clock()
 
     def on_end(self, _: event.Event) -> None:
         self._depth -= 1
         if not self._depth:
-            self.compiling += time.process_time() - self._paused
+            self._compiling += self._clock() - self._paused
             signal.setitimer(signal.ITIMER_PROF, self._left)
 
 

@@ -37,7 +37,7 @@ class Answer:
     audited: FloatTable  # and for the audit's rows
     model: Bytes  # encoded; empty after the first fold
     length: int  # of the encoded model
-    seconds: float | None = None  # of CPU; None where an import made it no guide to the next fit
+    seconds: float | None = None  # None where an import made it no guide to the next fit
 
 
 @stored("failure")
