@@ -39,12 +39,11 @@ class ValueDifferences:
     def metric(self, space: Space) -> Metric:
         firsts = self.pool[space.packing.first_bin[:-1]]
         sizes = np.diff(firsts, append=len(self.shares))
-        blocks = np.split(self.shares, firsts[1:])
-        squares = [np.abs(block[:, None] - block).sum(axis=2).ravel() ** 2 for block in blocks]
+        squares = kernels.differences.squared(self.shares, firsts, sizes)
         attribute = attribute_of_bins(space)
         group = self.pool - firsts[attribute]
         row = (np.cumsum(sizes**2) - sizes**2)[attribute] + group * sizes[attribute]
-        return kernels.nearest.Metric(group.astype(np.uint32), row.astype(np.uint32), np.concatenate(squares))
+        return kernels.nearest.Metric(group.astype(np.uint32), row.astype(np.uint32), squares)
 
     def check(self, space: Space) -> None:
         fault = "a table of value differences is malformed"
