@@ -51,8 +51,5 @@ class Cart(Recipe):
         for fold in np.flatnonzero(np.bincount(folds) % len(rows))[: self._folds_run(len(rows))]:
             tree = self.grow(rows[folds != fold])
             gains = tree.gains_on(rows[folds == fold])
-            for index, price in enumerate(_PRICES):
-                if not (kept := tree.kept_at(price)).any():
-                    break
-                merits[index] += gains[kept].sum()
+            merits += kernels.pruning.merits(tree.splits.leaf, tree.gains, gains, _PRICES)
         return _PRICES[::-1][merits[::-1].argmax()] if merits.any() else 0.0

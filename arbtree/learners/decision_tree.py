@@ -81,13 +81,13 @@ class GrownTree:
     @cached_property
     def gains(self) -> np.ndarray:
         """[split] the fall in Gini impurity, times the rows."""
-        return self._gains(self.nodes, 0.0)
+        return kernels.pruning.gains(self.nodes, self.nodes, 0.0)
 
     def gains_on(self, rows: Rows) -> np.ndarray:
         """[split] the fall in the squared error of other rows. On the training rows that is Gini's."""
         links = kernels.trees.link(self.splits.leaf)
         leaves = kernels.trees.walk(rows.space.packing, self.splits, links, rows.packed)
-        return self._gains(_node_counts(self.splits, leaves, rows), _PRIOR)
+        return kernels.pruning.gains(self.nodes, _node_counts(self.splits, leaves, rows), _PRIOR)
 
     def kept_at(self, price: float) -> np.ndarray:
         """[split] which survive cost-complexity pruning, where a leaf costs `price`."""
@@ -99,20 +99,6 @@ class GrownTree:
         leaf, attribute, members = (array[kept] for array in self.splits)
         splits = kernels.grower.Splits(renumbered[leaf], attribute, members)
         return GrownTree(splits, self.nodes[np.r_[True, kept.repeat(2)]])
-
-    def _gains(self, tested: np.ndarray, prior: float) -> np.ndarray:
-        def merit(learned: np.ndarray, tested: np.ndarray) -> np.ndarray:
-            shares = (learned + prior / learned.shape[1]) / (_total(learned) + prior + 1e-300)[:, None]
-            return 2 * _total(tested * shares) - _total(tested) * _total(shares * shares)
-
-        left, right = slice(1, None, 2), slice(2, None, 2)
-        children = merit(self.nodes[1:], tested[1:]).reshape(-1, 2)
-        return _total(children) - merit(self.nodes[left] + self.nodes[right], tested[left] + tested[right])
-
-
-def _total(table: np.ndarray) -> np.ndarray:
-    """Each row's sum. NumPy's own is slow on narrow tables."""
-    return sum(table.T[1:], table[:, 0]) if table.shape[1] < 8 else table.sum(axis=1)
 
 
 def _node_counts(splits: Splits, leaves: np.ndarray, rows: Rows) -> np.ndarray:
