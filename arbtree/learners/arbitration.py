@@ -41,6 +41,16 @@ class Arbitration(Model):
     children: tuple[Model, ...]
     arbiter: Model | None
 
+    def classify(self, rows: Rows) -> np.ndarray:
+        """The paper's rule for two children, which needs no probabilities. Growing a tree is mostly this."""
+        if len(self.children) > 2 or not self.arbiter:
+            return super().classify(rows)
+        answers, first = self.arbiter.classify(rows), self.children[0].classify(rows)
+        if len(disputed := np.flatnonzero(first != answers)):
+            seconded = disputed[self.children[1].classify(rows[disputed]) == first[disputed]]
+            answers[seconded] = first[seconded]
+        return answers
+
     def probabilities(self, rows: Rows) -> np.ndarray:
         fallback = (self.arbiter or self.children[0]).probabilities(rows)
         answers, count = fallback.argmax(axis=1), len(self.children)

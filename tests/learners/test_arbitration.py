@@ -20,6 +20,9 @@ class Scripted:
         self.asked += rows.ids.tolist()
         return np.eye(3, dtype=np.float32)[self.answers[rows.ids]] * 0.7 + 0.1
 
+    def classify(self, rows):
+        return self.probabilities(rows).argmax(axis=1)
+
 
 def test_the_selection_rules_give_the_training_sets_of_figure_6():
     labels = np.array([EXON_INTRON, INTRON_EXON, NEITHER])
@@ -35,7 +38,9 @@ def test_a_majority_of_children_decides_and_otherwise_the_arbiter(arity, seed):
     tallies = np.eye(3)[votes].sum(axis=0)
     expected = np.where(2 * tallies.max(axis=1) > arity, tallies.argmax(axis=1), ruling)
     model = Arbitration(tuple(map(Scripted, votes)), Scripted(ruling))
-    np.testing.assert_array_equal(model.classify(rows_of(np.ones((200, 1)), ruling)), expected)
+    rows = rows_of(np.ones((200, 1)), ruling)
+    np.testing.assert_array_equal(model.classify(rows), expected)
+    np.testing.assert_array_equal(model.probabilities(rows).argmax(axis=1), expected)
     np.testing.assert_array_equal(different(votes, ruling), 2 * tallies.max(axis=1) <= arity)
 
 
