@@ -1,8 +1,9 @@
 """Rows in memory, as every learner takes them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -29,9 +30,13 @@ class Rows:
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         """The rows that a slice, a mask or a list of places picks."""
         if isinstance(which, slice):
-            return _column_by_column([self], lambda arrays: np.ascontiguousarray(arrays[0][which]))
+            return Rows(self.space, *[np.ascontiguousarray(column[which]) for column in self._columns()])
         places = np.flatnonzero(which) if which.dtype == bool else which
-        return _column_by_column([self], lambda arrays: arrays[0].take(places, axis=0))
+        return Rows(self.space, *[column.take(places, axis=0) for column in self._columns()])
+
+    def _columns(self) -> list[np.ndarray]:
+        columns = [self.packed, self.numbers, self.labels, self.weights, self.ids]
+        return columns if self.groups is None else [*columns, self.groups]
 
     @property
     def units(self) -> np.ndarray:
@@ -58,12 +63,9 @@ class Rows:
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """One or more sets of rows, end to end."""
-    return parts[0] if len(parts) == 1 else _column_by_column(parts, np.concatenate)
-
-
-def _column_by_column(parts: Sequence[Rows], make: Callable[[list[np.ndarray]], Any]) -> Rows:
-    names = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
-    return replace(parts[0], **{name: make([getattr(part, name) for part in parts]) for name in names})
+    if len(parts) == 1:
+        return parts[0]
+    return Rows(parts[0].space, *map(np.concatenate, zip(*map(Rows._columns, parts), strict=True)))
 
 
 class Shards(Protocol):
@@ -80,7 +82,7 @@ class Shards(Protocol):
 class ShardsInMemory:
     parts: Sequence[Rows]
 
-    @property
+    @cached_property
     def sizes(self) -> Sequence[int]:
         return [len(part) for part in self.parts]
 

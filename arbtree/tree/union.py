@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 Rule = Callable[[Rows], np.ndarray]  # how much each row is wanted, from 0 (never) to 1
 
-_LEAST_BAND = 1000  # rows; fewer would not repay the calls to a subtree's models
+_LEAST_BAND = 300  # rows; fewer would not repay the calls to a subtree's models
 
 
 @stored("selected rows")
