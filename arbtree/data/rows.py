@@ -24,6 +24,13 @@ class Rows:
     ids: Longs  # the row's place in its source, from 0; samples are drawn by it
     groups: Longs | None = None  # rows that share one are never split between training and testing
 
+    @classmethod
+    def unlabelled(cls, space: Space, packed: np.ndarray, ids: np.ndarray) -> "Rows":
+        """Rows to score, in a space with no numbers."""
+        return cls(
+            space, packed, np.empty((len(ids), 0)), np.zeros(len(ids), np.int32), np.ones(len(ids)), ids
+        )
+
     def __len__(self) -> int:
         return len(self.packed)
 
