@@ -9,6 +9,7 @@ from arbtree.learners.committees import Vote, WeightedVote
 from arbtree.learners.id3 import Id3
 from arbtree.learners.multistrategy import Arbitrated, Mix
 from arbtree.learners.recipe import Declared
+from arbtree.learners.transforms.composition import Composition
 from arbtree.learners.transforms.rankings import FScore
 from arbtree.learners.transforms.scaling import Rescale, Standardize
 from arbtree.learners.transforms.selection import Select
@@ -19,4 +20,5 @@ _ALL += (Vote, WeightedVote)
 _ALL += (Mix, Arbitrated)
 _ALL += (Standardize, Rescale, Select, FScore)
 _ALL += (Blend,)
+_ALL += (Composition,)
 NAMED = {kind.name: kind for kind in _ALL}

@@ -1,0 +1,79 @@
+"""What a window of bases is made of, on each side of its middle. It tells exon from intron."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import stored
+from arbtree.data.rows import Rows, concatenate
+from arbtree.data.schema import BASES
+from arbtree.data.space import Space
+from arbtree.errors import UserError, require
+from arbtree.learners.recipe import parameter
+from arbtree.learners.transform import Mapping, Transform
+
+_LONGEST_WORD = 5
+_LEVELS = 15  # of a count; with "missing", two counts share a byte
+_USUAL_LEVEL = 5  # of a word that is as frequent as chance makes it, unless it is rarer than that
+_BLOCK = 2000  # rows, whose counts stay in the cache
+
+
+@stored("composition")
+@dataclass(frozen=True)
+class Composed(Mapping):
+    k: int
+    keep: int
+
+    def apply(self, rows: Rows) -> Rows:
+        space = self.image(rows.space)
+        blocks = (rows[first : first + _BLOCK] for first in range(0, len(rows) or 1, _BLOCK))
+        return concatenate([self._applied(block, space) for block in blocks])
+
+    def check(self, space: Space) -> Space:
+        fits = _holds_bases(space) and 1 <= self.k <= _LONGEST_WORD and self.keep >= 0
+        require(fits, "a count of words does not suit its rows")
+        return self.image(space)
+
+    def image(self, space: Space) -> Space:
+        kept, words = space.sizes[: self.keep], 2 * len(BASES) ** self.k
+        return Space(kept + (_LEVELS + 1,) * words, (False,) * len(kept) + (True,) * words, space.classes)
+
+    def _applied(self, rows: Rows, space: Space) -> Rows:
+        """The levels stand for the exact numbers too. As doubles they would take ten times the memory."""
+        codes = rows.space.unpack(rows.packed)
+        levels = np.concatenate([self._levels(side) for side in np.array_split(codes, 2)])
+        middle = codes[max(len(codes) - self.keep, 0) // 2 :][: self.keep]
+        packed = space.pack(np.concatenate([middle, levels + 1]))
+        return replace(rows, space=space, packed=packed, numbers=np.ascontiguousarray(levels.T))
+
+    def _levels(self, codes: np.ndarray) -> np.ndarray:
+        counts = kernels.windows.count_words(codes, self.k)
+        every = np.arange(len(codes) + 1)
+        scaled = every * _USUAL_LEVEL * len(counts) // max(len(codes), 1)
+        return np.minimum(every, scaled).clip(max=_LEVELS - 1).astype(np.uint8).take(counts)
+
+
+def _holds_bases(space: Space) -> bool:
+    return set(space.sizes) == {len(BASES) + 1} and not any(space.ordered)
+
+
+@dataclass(frozen=True)
+class Composition(Transform):
+    """A sequence's middle bases, and counts of the short words in each of its halves."""
+
+    name = "composition"
+
+    k: int = parameter(3, "bases in a word", int, (1, _LONGEST_WORD), (2, 4))
+    keep: int = parameter(60, "middle bases that stay as they are", int, (0, 10**9))
+
+    def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
+        if not _holds_bases(rows.space):
+            raise UserError(
+                "composition needs one column of bases and no other. Leave others out with --ignore."
+            )
+        mapping = Composed(self.k, self.keep)
+        return mapping, mapping.apply(rows)
+
+    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
+        return Composed(self.k, self.keep).image(space), rows
