@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import TABLEAU_COLORS
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from arbtree.cli.outline import level_of
 from arbtree.cli.report import plain
@@ -65,7 +65,7 @@ class _Dot:
     level: int
 
 
-def draw_tree(figure: Figure, outline: Outline, title: str) -> None:
+def draw_tree(figure: Figure | SubFigure, outline: Outline, title: str) -> None:
     """Leaves at the bottom, each node coloured by what it kept, and marked with the rows it learned from."""
     axes = figure.subplots()
     dots: list[_Dot] = []

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from arbtree.cli import options, report
-from arbtree.cli.outline import print_outline
+from arbtree.cli.outline import level_of, print_outline
 from arbtree.cluster.team import Team
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
@@ -19,7 +19,7 @@ from arbtree.tree.trained import TrainedTree, load_tree
 @click.option(
     "--depth", type=click.IntRange(0), metavar="N", show_default="what fits a screen", help="Levels to print."
 )
-@options.plot("the model's tree")
+@options.plot("the model's tree, and the bases that a sequence model relies on,")
 @options.force
 @options.as_json
 @click.pass_obj
@@ -34,16 +34,25 @@ def show(team: Team, path: Path, depth: int | None, plot: Path | None, force: bo
         return
     tree = load_tree(path)
     if plot:
-        from arbtree.cli.plots import draw_tree, new_plot
-
-        with new_plot(plot, [path], force) as figure:
-            draw_tree(figure, tree.outline, f"{path.name}: {tree.learner}, merged by {tree.merge}")
+        _draw(tree, path, plot, force)
     facts = _of_model(tree, path.stat().st_size)
     if as_json:
         report.as_json({**facts, "tree": dataclasses.asdict(tree.outline)})
     else:
         report.summary(_readable(facts))
         print_outline(tree.outline, depth)
+
+
+def _draw(tree: TrainedTree, path: Path, plot: Path, force: bool) -> None:
+    from arbtree.cli.logos import draw_logos, room_for
+    from arbtree.cli.plots import draw_tree, new_plot
+    from arbtree.learners.motifs import motifs
+
+    with new_plot(plot, [path], force) as figure:
+        found = motifs(tree.model, tree.schema)
+        above, below = room_for(figure, level_of(tree.outline), len(found))
+        draw_tree(above, tree.outline, f"{path.name}: {tree.learner}, merged by {tree.merge}")
+        draw_logos(below, found)
 
 
 def _of_model(tree: TrainedTree, size: int) -> dict[str, Any]:

@@ -107,3 +107,11 @@ def test_a_model_of_another_alignment_is_refused_whatever_its_classes_are_called
         Path("splice.csv").write_text(table)
         assert arbtree(*TRAIN, "splice.csv", "--shards", 1).status == 0
         assert cause in arbtree("scan", "model.arb", "genome.fa", "--min-probability", 0.5).error
+
+
+def test_show_draws_a_logo_for_each_kind_of_site(arbtree, model):
+    assert arbtree("show", model, "--plot", "model.svg").status == 0
+    drawing = Path("model.svg").read_text()
+    assert (
+        "<!-- donor -->" in drawing and "<!-- acceptor -->" in drawing and "<!-- neither -->" not in drawing
+    )

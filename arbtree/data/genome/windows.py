@@ -115,7 +115,4 @@ class Candidates:
             self.stretch.width
         )
         packed = kernels.windows.pack_windows(schema.space.packing, strands, starts)
-        count = len(packed)
-        return Rows(
-            schema.space, packed, np.empty((count, 0)), np.zeros(count, np.int32), np.ones(count), self.places
-        )
+        return Rows.unlabelled(schema.space, packed, self.places)
