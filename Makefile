@@ -3,10 +3,13 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP = $(VENV)/bin/python -m pip --quiet
 
-.PHONY: demo test lint
+.PHONY: demo genome test lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/python -m experiments.demo
+
+genome: $(VENV)/installed
+	$(VENV)/bin/python -m experiments.genome_demo
 
 test: lint
 	$(VENV)/bin/python -m pytest -n 2

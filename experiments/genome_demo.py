@@ -1,0 +1,30 @@
+"""From human chromosome 19 and its genes to a splice-site model, and back to sites on the chromosome."""
+
+import shlex
+from pathlib import Path
+
+from experiments import chr19
+from experiments.commands import show
+
+FOLDER = Path("build/genome")
+
+
+def main() -> None:
+    files = chr19.files()
+    genome = shlex.quote(shlex.split(files)[0])
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    print(f"Working in {FOLDER}.")
+    for command in (
+        f"arbtree sites {files} --width 200 --region {chr19.TRAINING} --negatives 0.05 --shards 4 -o train",
+        f"arbtree sites {files} --width 200 --region {chr19.TESTING} -o test",
+        "mpirun -n 4 arbtree train train --learner 'composition | boost'",
+        "arbtree evaluate model.arb test --plot curves.png",
+        "arbtree show model.arb --plot model.png",
+        f"arbtree scan model.arb {genome} --region {chr19.TESTING} -o sites.bed",
+        "head -n 3 sites.bed",
+    ):
+        show(command, FOLDER)
+
+
+if __name__ == "__main__":
+    main()
