@@ -1,6 +1,7 @@
 """Recipes and their models, a file each. Importing this package registers every model with the codec."""
 
 from arbtree.learners import combination as combination  # no recipe leads to its model
+from arbtree.learners import pipeline as pipeline  # written with a sign, and so not NAMED
 from arbtree.learners.bayes import Bayes
 from arbtree.learners.blend import Blend
 from arbtree.learners.boost import Boost

@@ -115,3 +115,8 @@ def test_show_draws_a_logo_for_each_kind_of_site(arbtree, model):
     assert (
         "<!-- donor -->" in drawing and "<!-- acceptor -->" in drawing and "<!-- neither -->" not in drawing
     )
+
+
+def test_a_new_process_scans_with_a_pipeline(arbtree, mpirun, model):
+    assert arbtree("baseline", "--learner", "composition(k=1) | bayes").status == 0
+    assert "\tdonor\t" in mpirun(1, "scan", "baseline.arb", "genome.fa").output
