@@ -111,7 +111,7 @@ def _counted(results: Iterable[_Called], counts: Counter[int]) -> Iterator[tuple
 def _expectation(cutoff: "Cutoff") -> str:
     start = f"Calling {cutoff.label}s from a probability of {cutoff.probability:.4g}"
     if not cutoff.sites:
-        return f"{start}, since training had too few of them to measure a better one."
+        return f"{start}, since too few were held out to measure a better one."
     return (
         f"{start}: expect a precision of {cutoff.precision:.0%} and a recall of {cutoff.recall:.0%}, "
         f"as on {cutoff.sites:,} held-out {cutoff.label}s."

@@ -23,6 +23,7 @@ from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
 from arbtree.search.trials import Marker
+from arbtree.tree.cutoffs import UNMEASURED, SetAside
 from arbtree.tree.grow import Growth, leaf_a_shard
 from arbtree.tree.settings import Settings
 from arbtree.tree.trained import Outline, TrainedTree
@@ -99,12 +100,16 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
 def as_model(finding: Finding, shards: ShardFolder, seed: int) -> TrainedTree:
     recipe = str(finding.standings[0].recipe)
     outline = Outline(len(shards.sizes), sum(shards.sizes), finding.learned_from, "leaf")
-    return TrainedTree(shards.schema, recipe, recipe, "none", seed, finding.model, outline)
+    cutoffs = UNMEASURED if SetAside.of(shards, shards.schema, seed, Team()).are_sites else ()
+    return TrainedTree(shards.schema, recipe, recipe, "none", seed, finding.model, outline, cutoffs)
 
 
 def grown(recipe: str, shards: ShardFolder, seed: int, team: Team) -> TrainedTree | None:
     """Called by the whole team. The leader gets the tree that `train --learner` would grow."""
     settings = Settings(parse_recipe(recipe), seed=seed)
-    if (root := Growth(shards, leaf_a_shard(shards), settings, team).grow()) is None:
+    aside = SetAside.of(shards, shards.schema, seed, team)
+    root = Growth(learned := aside.rest(), leaf_a_shard(learned), settings, team).grow()
+    cutoffs = aside.cutoffs(root.model if root else None)
+    if root is None:
         return None
-    return TrainedTree(shards.schema, recipe, recipe, settings.merge, seed, root.model, root.outline)
+    return TrainedTree(shards.schema, recipe, recipe, settings.merge, seed, root.model, root.outline, cutoffs)

@@ -59,6 +59,9 @@ class Cutoff:
         return cls(label, min(float(curve.thresholds[at]), 1.0), int(true.sum()), *figures)
 
 
+UNMEASURED = Cutoff(CLASSES[DONOR]), Cutoff(CLASSES[ACCEPTOR])
+
+
 @dataclass(frozen=True)
 class SetAside:
     """The whole team makes each call. Rows that are no splice-site windows are all learned from."""

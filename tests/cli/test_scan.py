@@ -120,3 +120,8 @@ def test_show_draws_a_logo_for_each_kind_of_site(arbtree, model):
 def test_a_new_process_scans_with_a_pipeline(arbtree, mpirun, model):
     assert arbtree("baseline", "--learner", "composition(k=1) | bayes").status == 0
     assert "\tdonor\t" in mpirun(1, "scan", "baseline.arb", "genome.fa").output
+
+
+def test_a_searched_model_scans_too(arbtree, model):
+    assert arbtree("search", "--trials", 1).status == 0
+    assert arbtree("scan", "best.arb", "genome.fa", "--min-probability", 0).output
