@@ -34,23 +34,22 @@ class Stream:
     """Batches come in the file's order, or one for each shard. The counts cover the batches taken so far."""
 
     def __init__(self, table: Table, schema: Schema, reading: Reading, folder: ShardFolder | None) -> None:
-        self._table, self._schema, self._reading, self._folder = table, schema, reading, folder
+        self._table, self._schema, self._reading, self.folder = table, schema, reading, folder
         self._attributes = table.require([column.name for column in schema.columns], "the model needs")
         own = folder.schema if folder else schema  # a folder knows the parts that its columns play
         self._label, self._weight = table.label or own.label, own.weight
         self.id = self._column(reading.id, "--id", [own.id])  # None where the data has none
-        self.is_sharded = folder is not None
+        self.shards: Sequence[int] = range(len(folder.sizes) if folder else 0)  # those to be read
         self.notes = table.notes
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
         self.unknown_labels: Counter[str] = Counter()  # rows, by label
         self.left_out: Counter[str] = Counter()  # rows, by reason
         self.rows_without_values = 0
 
-    def unlabelled(self, first: int = 0, step: int = 1) -> Iterator[Batch]:
-        """Every row of the batches `first`, `first + step` and so on. The others are not encoded."""
-        return self._batches("", None, first, step)
+    def unlabelled(self) -> Iterator[Batch]:
+        return self._batches("", None)
 
-    def labelled(self, first: int = 0, step: int = 1) -> Iterator[Batch]:
+    def labelled(self) -> Iterator[Batch]:
         """As `unlabelled`, with labels and weights, and without the rows that lack either."""
         label = self._column(self._reading.label, "--label", [self._label])
         if label is None:
@@ -58,7 +57,7 @@ class Stream:
                 f"{self._table.source} lacks the label column {self._label!r}. Name its own with --label."
             )
         weight = self._column(self._reading.weight, "--weight", [self._weight, ROW_WEIGHT])
-        return self._batches(label, weight, first, step)
+        return self._batches(label, weight)
 
     def _column(self, given: str | None, option: str, usual: Sequence[str | None]) -> str | None:
         if given is not None:
@@ -66,26 +65,25 @@ class Stream:
         found = self._table.find([name for name in usual if name])
         return next((found[name] for name in usual if name in found), None)
 
-    def _batches(self, label: str, weight: str | None, first: int, step: int) -> Iterator[Batch]:
-        if self._folder and _coding(self._folder.schema) == _coding(self._schema):
-            for shard in range(first, len(self._folder.sizes), step):
-                names = self._folder.names(shard)
-                yield Batch(self._folder.read(shard), names and names.to_arrow().cast(pa.string()))
+    def _batches(self, label: str, weight: str | None) -> Iterator[Batch]:
+        if self.folder and _coding(self.folder.schema) == _coding(self._schema):
+            for shard in self.shards:
+                names = self.folder.names(shard)
+                yield Batch(self.folder.read(shard), names and names.to_arrow().cast(pa.string()))
             return
         schema = replace(self._schema, label=label, id=self.id, weight=weight, group=None)
         encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
         columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
-        for chunk in self._chunks(columns, first, step):
+        for chunk in self._chunks(columns):
             kept = usable(chunk, label, weight, self.left_out) if label else chunk
             rows = encoder.rows(kept)
             self.rows_without_values += int((~rows.packed[rows.packed[:, 0] == 0].any(axis=1)).sum())
             yield Batch(rows, encoder.names(kept))
 
-    def _chunks(self, columns: dict[str, str], first: int, step: int) -> Iterator[Chunk]:
-        if not self._folder:
-            return islice(chunks([self._table.select(columns)]), first, None, step)
-        shards = range(first, len(self._folder.sizes), step)
-        return (shard_chunk(self._folder, shard, self._table, columns) for shard in shards)
+    def _chunks(self, columns: dict[str, str]) -> Iterator[Chunk]:
+        if not self.folder:
+            return chunks([self._table.select(columns)])
+        return (shard_chunk(self.folder, shard, self._table, columns) for shard in self.shards)
 
 
 @contextmanager

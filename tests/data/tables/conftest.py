@@ -27,9 +27,10 @@ class Sharded:
     def labels(self):
         return [self.schema.classes[label] for label in self.rows.labels]
 
-    def batches(self, path, *share):
+    def batches(self, path, shards=None):
         with open_stream(Path(path), self.schema, Reading()) as stream:
-            return list(stream.unlabelled(*share))
+            stream.shards = shards or stream.shards
+            return list(stream.unlabelled())
 
     def stream(self, path, kind="labelled", **reading):
         """The rows of another file in this schema, and the stream with its counts."""
