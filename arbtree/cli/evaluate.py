@@ -6,19 +6,23 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
 
 from arbtree.cli import options, report
-from arbtree.cli.tables import model_reading_options, open_rows
-from arbtree.cluster.dealing import deal, serve
+from arbtree.cli.tables import model_reading_options
+from arbtree.cluster.dealing import deal, in_turn, roles, serve
 from arbtree.cluster.team import Team
 from arbtree.data.rows import Rows
 from arbtree.data.tables.reading import Reading
 from arbtree.errors import UserError
 from arbtree.metrics import ClassScores, Curve, Scores, rare_classes
 from arbtree.tree.trained import TrainedTree, load_tree
+
+if TYPE_CHECKING:
+    from arbtree.data.tables.stream import Stream
 
 _UNKNOWN = "(unknown to the model)"
 _MOST_CURVES = 20
@@ -40,7 +44,11 @@ def evaluate(
     """Score a model on a labelled table or a shard folder."""
     tree = load_tree(model)
     if not team.leads:
-        serve(team, partial(_score, tree))
+        _, hands = roles(data, team)
+        if hands.leads:
+            _score_share(tree, data, reading, team)
+        else:
+            serve(hands, partial(_score, tree))
         return
     if plot:
         from arbtree.cli.plots import draw_curves, new_plot
@@ -57,16 +65,27 @@ def _score(tree: TrainedTree, rows: Rows) -> _Scored:
     return rows.labels, tree.model.probabilities(rows), rows.weights
 
 
-def _score_all(tree: TrainedTree, data: Path, reading: Reading, team: Team) -> _Scored:
-    """Labels that the model lacks become one more class, to which it gives no chance."""
-    from arbtree.cli.scoring import note_surprises, pieces, tally
+def _score_share(
+    tree: TrainedTree, data: Path, reading: Reading, team: Team
+) -> tuple[list[_Scored], "Stream"]:
+    """Run by each rank that reads. The leader gets the scores of all."""
+    from arbtree.cli.scoring import open_share, pieces
 
+    readers, hands = roles(data, team)
     parts = []
-    with open_rows(data, tree.schema, reading, team) as stream, report.progress("scoring") as advance:
+    with open_share(data, tree, reading, team) as stream, report.progress("scoring") as advance:
         batches = (piece.rows for piece in pieces(stream.labelled(), tree))
-        for part in deal(team, partial(_score, tree), batches):
+        for part in in_turn(readers, deal(hands, partial(_score, tree), batches)):
             parts.append(part)
             advance(len(part[0]))
+    return parts, stream
+
+
+def _score_all(tree: TrainedTree, data: Path, reading: Reading, team: Team) -> _Scored:
+    """Labels that the model lacks become one more class, to which it gives no chance."""
+    from arbtree.cli.scoring import note_surprises, tally
+
+    parts, stream = _score_share(tree, data, reading, team)
     if not parts:
         raise UserError(f"{data} has no labelled rows. `arbtree predict` classifies rows without labels.")
     labels, probabilities, weights = map(np.concatenate, zip(*parts, strict=True))

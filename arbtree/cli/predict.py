@@ -10,8 +10,8 @@ import numpy as np
 
 from arbtree.cli import options, report
 from arbtree.cli.destination import Terminal, destination
-from arbtree.cli.tables import model_reading_options, open_rows
-from arbtree.cluster.dealing import deal, serve
+from arbtree.cli.tables import model_reading_options
+from arbtree.cluster.dealing import deal, in_turn, roles, serve
 from arbtree.cluster.team import Team
 from arbtree.data.rows import Rows
 from arbtree.data.store import Names
@@ -50,21 +50,24 @@ def predict(team: Team, model: Path, data: Path, output: Path, force: bool, read
         ids = Names(*names).to_arrow() if names else None
         return form.encode(layout.table(tree.model.probabilities(rows), rows.ids, ids))
 
-    if not team.leads:
-        layout: Layout = team.broadcast(None)
-        serve(team, classify)
+    readers, hands = roles(data, team)
+    if not hands.leads:
+        layout: Layout = hands.broadcast(None)
+        serve(hands, classify)
         return
 
-    from arbtree.cli.scoring import note_surprises
+    from arbtree.cli.scoring import note_surprises, open_share
 
     with (
-        destination(output, PREDICTIONS, [model, data], force) as file,
-        open_rows(data, tree.schema, reading, team) as stream,
+        team.on_leader(destination(output, PREDICTIONS, [model, data], force)) as file,
+        open_share(data, tree, reading, team) as stream,
     ):
-        layout = team.broadcast(Layout(tree.schema.classes, stream.id, stream.is_sharded))
+        layout = hands.broadcast(Layout(tree.schema.classes, stream.id, bool(stream.folder)))
         on_screen = isinstance(file, Terminal)  # where a bar would draw over the rows
         with nullcontext(lambda _: None) if on_screen else report.progress("predicting") as advance:
-            form.write(layout.schema, deal(team, classify, _pieces(stream.unlabelled(), tree, advance)), file)
+            encoded = in_turn(readers, deal(hands, classify, _pieces(stream.unlabelled(), tree, advance)))
+            if file is not None:
+                form.write(layout.schema, encoded, file)
     note_surprises(stream)
 
 

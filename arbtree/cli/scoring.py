@@ -2,14 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from arbtree.cli import report
+from arbtree.cli.tables import open_rows
+from arbtree.cluster.dealing import roles
+from arbtree.cluster.team import Team
+from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import Batch, Stream
+from arbtree.tree.local import present_shards
 from arbtree.tree.trained import TrainedTree
 
 _PIECE_NANOSECONDS = 2e8  # of scoring; a slow model is thus spread even over few rows
 _LEAST_ROWS, _MOST_ROWS = 256, 32_768
 _MOST_PROBABILITIES = 1 << 19
+
+
+@contextmanager
+def open_share(data: Path, tree: TrainedTree, reading: Reading, team: Team) -> Iterator[Stream]:
+    """What one of the `readers` reads. When all are done, the leader's counts cover all the data."""
+    readers, _ = roles(data, team)
+    with open_rows(data, tree.schema, reading, team) as stream:
+        if stream.folder:
+            stream.shards = present_shards(stream.folder, readers)
+        yield stream
+        counters = stream.unseen, stream.unknown_labels, stream.left_out
+        own = stream.rows_without_values, tuple(tuple(counter.items()) for counter in counters)
+        for without_values, tallies in readers.gather(own)[1:]:
+            stream.rows_without_values += without_values
+            for counter, counts in zip(counters, tallies, strict=True):
+                counter.update(dict(counts))
 
 
 def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:

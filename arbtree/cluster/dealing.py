@@ -1,11 +1,14 @@
 """A stream of work, dealt out to the ranks or to threads, with the results in order."""
 
 import itertools
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
+from arbtree import codec
 from arbtree.cluster.team import Team
 
 T = TypeVar("T")
@@ -15,9 +18,17 @@ _SMALL_TEAM = 4  # the leader of a larger one is busy enough with dealing
 _MOST_THREADS = 8  # one reader feeds no more, and each holds an item
 
 
+def roles(data: Path, team: Team) -> tuple[Team, Team]:
+    """The ranks that read `data`, and the hands to which this rank deals, or among which it serves.
+
+    Shards may lie on the nodes' own disks, so each rank reads its own. A table is read once, and dealt out.
+    """
+    return (team, team.among([team.rank])) if data.is_dir() else (team.among(team.ranks[:1]), team)
+
+
 def serve(team: Team, work: Callable[[T], R]) -> None:
     """What the other ranks do while the leader deals."""
-    while (item := team.receive(team.ranks[0])) is not None:
+    for item in _sent_by(team, team.ranks[0]):
         team.send(work(item), team.ranks[0])
 
 
@@ -41,3 +52,21 @@ def deal(team: Team, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from (result() for result in awaited)
     for rank in team.ranks[1:]:
         team.send(None, rank)
+
+
+def in_turn(team: Team, items: Iterable[T]) -> Iterable[T]:
+    """On the leader its own items, then each other rank's. These wait on disk, so all ranks work at once."""
+    if team.leads:
+        return itertools.chain(items, *(_sent_by(team, rank) for rank in team.ranks[1:]))
+    with tempfile.TemporaryFile() as spool:
+        sizes = [spool.write(codec.encode(item)) for item in items]
+        spool.seek(0)
+        for size in sizes:
+            team.send(codec.decode(spool.read(size)), team.ranks[0])
+    team.send(None, team.ranks[0])
+    return ()
+
+
+def _sent_by(team: Team, rank: int) -> Iterator[Any]:
+    while (item := team.receive(rank)) is not None:
+        yield item

@@ -1,0 +1,29 @@
+"""Shards on the nodes' own disks: a rank needs only the manifest and its own files."""
+
+import socket
+from collections import defaultdict
+
+from arbtree.cluster.team import Team
+from arbtree.data.store import ShardFolder, shard_path
+from arbtree.errors import UserError
+from arbtree.tree.filtered import own_shards
+
+_NAMED_FILES, _NAMED_HOSTS = 32, 8
+
+
+def present_shards(folder: ShardFolder, team: Team) -> list[int]:
+    """This rank's shards. Called by the whole team, so that one message names what every host lacks."""
+    own = own_shards(folder, team)
+    lacking = tuple(shard for shard in own if not shard_path(folder.path, shard).is_file())
+    by_host = defaultdict(list)
+    for host, shards in team.gather((socket.gethostname(), lacking)):
+        for shard in shards:
+            by_host[host].append(shard_path(folder.path, shard).name)
+    complaints = [f"{_some(names, _NAMED_FILES, ', ')} on {host}" for host, names in by_host.items()]
+    if complaint := team.broadcast(_some(complaints, _NAMED_HOSTS, "; ")):
+        raise UserError(f"{folder.path} is missing {complaint}. Copy what it lacks, or shard the data again.")
+    return own
+
+
+def _some(names: list[str], most: int, separator: str) -> str:
+    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
