@@ -112,9 +112,11 @@ def progress(task: str, total: float | None = None) -> AbstractContextManager[Ad
 
 @contextmanager
 def as_leader() -> Iterator[None]:
-    with _notes_from("arbtree"), _notes_from("native_kernels"):
-        yield
-    sys.stdout.flush()
+    try:
+        with _notes_from("arbtree"), _notes_from("native_kernels"):
+            yield
+    finally:
+        sys.stdout.flush()  # a failure ends the process with no further flush
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
+from arbtree.cluster.lifeline import Lifeline
 from arbtree.data.drafts import discard_drafts
 
 if TYPE_CHECKING:
@@ -87,14 +88,14 @@ def start_thread(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def supervise(link: "MpiLink", job: Callable[[], Outcome]) -> int:
+def supervise(link: "MpiLink", lifeline: Lifeline, job: Callable[[], Outcome]) -> int:
     """Run `job`, and return once it has succeeded on every rank. At a failure, end this process."""
     from arbtree.cluster.mpi import poll
 
     outcomes: list[Outcome] = []  # of this rank; the first counts
     on_stop_signal(outcomes.append)
     worker = start_thread(lambda: outcomes.append(job()))
-    referee = _Referee(link)
+    referee = _Referee(link, lifeline)
     while not outcomes and not referee.verdict():
         worker.join(_WATCH_SECONDS)
     if outcomes:
@@ -126,12 +127,15 @@ def _sign_off() -> None:
 
 
 class _Referee:
-    def __init__(self, link: "MpiLink") -> None:
-        self._link = link
+    def __init__(self, link: "MpiLink", lifeline: Lifeline) -> None:
+        self._link, self._lifeline = link, lifeline
         self._awaited = link.size if link.rank == 0 else 1  # notices: the reports, or the verdict
         self._verdict: Outcome | None = None
 
     def verdict(self) -> Outcome | None:
+        if neighbour := self._lifeline.lost():
+            discard_drafts()
+            self._link.abort(Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.").announce())
         while not self._verdict and (notice := self._link.notice()):
             outcome = Outcome.decode(notice)
             self._awaited -= 1

@@ -10,7 +10,6 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from arbtree.cluster.allowance import allowed_cores, core_share, limit_threads
@@ -22,6 +21,7 @@ from arbtree.cluster.launchers import (
     is_bare_slurm_task,
     restart_with_pmi,
 )
+from arbtree.cluster.lifeline import Lifeline
 
 if TYPE_CHECKING:
     from arbtree.cluster.mpi import MpiLink
@@ -48,8 +48,6 @@ def _run_alone(job: Job) -> int:
 
     on_stop_signal(Outcome.exit_now)
     if (outcome := job(Team())).status:
-        with suppress(OSError):
-            sys.stdout.flush()
         outcome.exit_now()  # other threads may still be inside a kernel
     return 0
 
@@ -73,8 +71,9 @@ def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
             "they belong to different MPIs. Use the mpirun that is installed beside arbtree, or "
             "`srun --mpi=pmi2`, or name the launcher's own library in MPI4PY_LIBMPI.",
         )
-    team = _join(link)
-    return supervise(link, lambda: job(team))
+    team, lifeline = _join(link), Lifeline()
+    lifeline.tie(link.rank, link.exchange(lifeline.address))
+    return supervise(link, lifeline, lambda: job(team))
 
 
 def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:

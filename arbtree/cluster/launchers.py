@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,12 @@ _VARIABLES = {
     "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
     "PMI_SIZE": "PMI_RANK",
     "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
+}
+_STEP = {
+    "--nodelist": "SLURM_STEP_NODELIST",
+    "--nodes": "SLURM_STEP_NUM_NODES",
+    "--ntasks": "SLURM_STEP_NUM_TASKS",
+    "--cpus-per-task": "SLURM_CPUS_PER_TASK",
 }
 _OPEN_MPI = "libmpi.40.dylib" if sys.platform == "darwin" else "libmpi.so.40"  # versions 3 to 5
 
@@ -30,6 +37,11 @@ def find_launcher() -> Launcher | None:
         if os.environ.get(size, "").isdecimal():
             return Launcher(size, int(os.environ[size]), int(os.environ.get(rank, 0)))
     return None
+
+
+def own_mpirun() -> str | None:
+    """The launcher that was installed with arbtree."""
+    return shutil.which("mpirun", path=sysconfig.get_path("scripts"))
 
 
 def choose_library() -> None:
@@ -53,9 +65,8 @@ def restart_with_pmi(launcher: Launcher) -> NoReturn:
     """The first task starts the same step again, with the PMI that every Slurm has. The others make room."""
     if launcher.rank:
         sys.exit(0)
-    step = {"nodelist": "NODELIST", "nodes": "NUM_NODES", "ntasks": "NUM_TASKS"}
-    options = [f"--{option}={os.environ[f'SLURM_STEP_{name}']}" for option, name in step.items()]
+    options = [f"{option}={os.environ[name]}" for option, name in _STEP.items() if name in os.environ]
     inherited = ("SLURM_CPU_BIND", "PMIX_", "MPI4PY_LIBMPI")  # they describe this task, not the new ones
     environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
-    command = ["srun", "--overlap", "--mpi=pmi2", "--kill-on-bad-exit", *options, sys.executable]
+    command = ["srun", "--overlap", "--mpi=pmi2", *options, sys.executable]
     os.execvpe("srun", [*command, *sys.orig_argv[1:]], environment)

@@ -75,6 +75,10 @@ class MpiLink:
         poll(self._drained)
         self._mpi.Finalize()
 
+    def abort(self, status: int) -> None:
+        """Have the launcher end every rank, for when one can no longer answer."""
+        self._call(self._world.Abort, status)
+
     def _drained(self) -> bool:
         while self._take(self._mpi.ANY_TAG):
             pass

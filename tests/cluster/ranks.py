@@ -49,11 +49,11 @@ def fail(team, how):
 
     with team.on_leader(new_folder(Path("shards"), SHARDS)):
         team.total(1)
-        if how == "signal" and team.rank == team.size - 1:
-            os.kill(os.getpid(), signal.SIGTERM)
+        if how.startswith("SIG") and team.rank == team.size - 1:
+            os.kill(os.getpid(), signal.Signals[how])
         if how == "all" or (how == "one" and team.rank == 2):
             raise UserError("a bad shard")
-        if team.leads and how != "signal":
+        if team.leads and not how.startswith("SIG"):
             hashlib.pbkdf2_hmac("sha256", b"", b"", 10**9)  # minutes of native code, like a kernel
         if team.size > 1:
             team.send("x" * 1_000_000, 0)

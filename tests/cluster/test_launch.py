@@ -32,7 +32,7 @@ def test_a_failure_ends_busy_ranks_with_one_message_and_no_files(mpirun, tmp_pat
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_signal_ends_all_ranks_and_leaves_no_files(mpirun, tmp_path, ranks):
-    result = mpirun(ranks, "fail", "signal", program=RANKS, timeout=30)
+    result = mpirun(ranks, "fail", "SIGTERM", program=RANKS, timeout=30)
     assert (result.status, result.stderr) == (128 + signal.SIGTERM, "Stopped by SIGTERM.\n")
     assert not list(tmp_path.iterdir())
 

@@ -1,0 +1,38 @@
+"""`arbtree doctor`: check the installation."""
+
+import dataclasses
+import socket
+
+import click
+
+from arbtree.cli import options, report
+from arbtree.cluster.checkup import check_host, check_ranks
+from arbtree.cluster.team import Team
+from arbtree.errors import UserError
+
+
+@click.command(epilog=options.example("arbtree doctor", "srun -N 2 arbtree doctor"))
+@options.as_json
+@click.pass_obj
+def doctor(team: Team, as_json: bool) -> None:
+    """Check MPI, the launcher, the cache and the file system.
+
+    Alone, it starts two ranks with the mpirun on PATH. Under a launcher, it checks that job's ranks and
+    hosts. Of the other hosts it shows only faults.
+    """
+    findings = check_ranks(team)
+    own = tuple(check_host(team)) if team.on_this_node().leads else ()
+    hosts = team.gather((socket.gethostname(), own))
+    if not team.leads:
+        return
+    findings += own
+    for host, theirs in hosts[1:]:
+        findings += [dataclasses.replace(one, check=f"{one.check} on {host}") for one in theirs if one.remedy]
+    faults = [finding for finding in findings if finding.remedy]
+    if as_json:
+        report.as_json({"healthy": not faults, "checks": [*map(dataclasses.asdict, findings)]})
+    else:
+        rows = [[one.check, "FAULT" if one.remedy else "ok", one.found] for one in findings]
+        report.table(["check", "state", "found"], rows)
+    if faults:
+        raise UserError("\n".join(f"{fault.check}: {fault.remedy}" for fault in faults))
