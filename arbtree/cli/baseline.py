@@ -19,6 +19,7 @@ from arbtree.tree.settings import Settings
 @options.seed
 @reading_options
 @sharding_options
+@training.memory
 @training.trace
 @options.force
 @options.as_json

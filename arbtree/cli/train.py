@@ -44,6 +44,7 @@ _EXAMPLES = options.example(
 @options.seed
 @reading_options
 @sharding_options
+@training.memory
 @training.trace
 @options.force
 @options.as_json

@@ -6,11 +6,12 @@ import dataclasses
 import inspect
 import json
 import math
-import resource
+import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,12 +27,12 @@ from arbtree.errors import UserError
 from arbtree.learners import NAMED
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Recipe, spell
-from arbtree.tree import timing
-from arbtree.tree.cutoffs import SetAside
-from arbtree.tree.grow import Growth, Watcher
+from arbtree.tree.grow import Watcher
+from arbtree.tree.job import Job, Result
 from arbtree.tree.plan import Node
+from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import AUTO, Settings
-from arbtree.tree.trained import ALL_ROWS, TrainedTree
+from arbtree.tree.trained import ALL_ROWS
 
 if TYPE_CHECKING:
     from arbtree.cluster.trace import Span
@@ -63,8 +64,23 @@ class CapType(click.ParamType):
         return cap
 
 
+class SizeType(click.ParamType):
+    """Bytes, written as schedulers take them: the units are powers of 1,024, and the default is M."""
+
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])(?:I?B)?)?", str(value).upper())
+        if not match or not (size := int(float(match[1]) * 1024 ** " KMGT".index(match[2] or "M"))):
+            self.fail(f"{value!r} is no size above 0, such as 500M or 4G.", param, ctx)
+        return size
+
+
 data = click.argument("data", type=options.PATH, default="shards")
 learner = click.option("--learner", type=RecipeType(), default="boost", help="The recipe; see below.")
+memory = click.option(
+    "--memory", type=SizeType(), help="What a rank may use, such as 4G.  [default: its share of the job's]"
+)
 trace = click.option("--trace", type=options.PATH, help="Write what each rank did, and when, as JSON Lines.")
 
 _TRACE = outputs.Kind("a trace", lambda path: outputs.head(path).startswith(b'{"rank": '))
@@ -89,54 +105,64 @@ def run(
     reading: Reading,
     sharding: Sharding,
     output: Path,
+    memory: int | None,
     trace: Path | None,
     force: bool,
     as_json: bool,
 ) -> None:
     start = time.monotonic()
-    with ExitStack() as stack:
-        if team.leads:
-            draft = stack.enter_context(outputs.new_file(output, outputs.MODEL, [data], force))
-            trace = trace and stack.enter_context(outputs.new_file(trace, _TRACE, [data, output], force))
-        sharding = dataclasses.replace(sharding, seed=settings.seed)
-        shards = stack.enter_context(open_shards(data, reading, sharding, team))
-        aside = SetAside.of(shards, shards.schema, settings.seed, team)
-        leaves = leaves_of(learned := aside.rest())
+    new_trace = outputs.new_file(trace, _TRACE, [data, output], force) if trace else nullcontext()
+    with (
+        team.on_leader(outputs.new_file(output, outputs.MODEL, [data], force)) as draft,
+        team.on_leader(new_trace) as log,
+        open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), team) as shards,
+    ):
+        saved = _saved_work(output, (shards.manifest, repr(settings), leaves_of.__name__), team)
         if team.size > len(shards.sizes):
             report.note(f"{team.size} ranks outnumber the {len(shards.sizes)} shards, so some stay idle.")
-        growth = Growth(learned, leaves, settings, team, stack.enter_context(_progress()))
-        root = growth.grow()
-        cutoffs = aside.cutoffs(root.model if root else None)
-        accounts = team.gather((tuple(team.trace.spans), _peak_megabytes()))
-        if root is None:
-            return
-        if root.outline.kept == ALL_ROWS:
+        with _progress() as watch:
+            result = Job(shards, leaves_of, settings, saved, traced=bool(trace)).run(team, memory, watch)
+        if result and draft:
+            draft.write_bytes(codec.encode(result.tree))
+            if log:
+                _write_trace(log, result.spans)
+    saved.remove(team)
+    if result:
+        if result.tree.outline.kept == ALL_ROWS:
             report.note("The root saw every row, so this is the baseline's model. --cap 1 grows a full tree.")
-        names = str(settings.learner), str(settings.arbiter or settings.learner)
-        merge = settings.merge if len(leaves) > 1 else "none"
-        tree = TrainedTree(shards.schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
-        draft.write_bytes(codec.encode(tree))
-        spans = [span for own, _ in accounts for span in own]
-        if trace:
-            _write_trace(trace, spans)
-    seconds = timing.seconds_by_activity(spans, team.size)
-    facts = {
+        facts = _facts(result, shards, team.size, time.monotonic() - start)
+        (report.as_json if as_json else partial(_print_summary, output))(facts)
+
+
+def _saved_work(output: Path, key: tuple[object, ...], team: Team) -> SavedWork:
+    """Beside the model. Its name is part of the key, so that runs which differ only there stay apart."""
+    saved = SavedWork.within(output.parent, (*key, output.name), team)
+    if output.exists() and not output.is_file():  # such as /dev/null
+        return SavedWork()
+    if saved.exists():
+        report.note(f"Resuming from the nodes that an earlier run saved in {saved.folder}.")
+    return saved
+
+
+def _facts(result: Result, shards: Shards, ranks: int, seconds: float) -> dict[str, Any]:
+    tree, account = result.tree, result.account
+    return {
         "rows": sum(shards.sizes),
         "shards": len(shards.sizes),
-        "ranks": team.size,
+        "ranks": ranks,
+        "threads": account.ranks // ranks,
         "learner": tree.learner,
         "merge": tree.merge,
         "largest_arbiter_set": tree.outline.largest_arbiter_set,
-        "peak_memory_mb": max(peak for _, peak in accounts),
+        "peak_memory_mb": round(account.peak_bytes / 1e6),
+        "seconds": {"total": seconds, **account.mean_seconds(), "critical_path": result.critical_path},
     }
-    times = {"total": time.monotonic() - start, **seconds}
-    times["critical_path"] = timing.critical_path(growth.root, spans)
-    if as_json:
-        report.as_json({**facts, "seconds": times})
-    else:
-        shown = {key.replace("_mb", " (MB)").replace("_", " "): value for key, value in facts.items()}
-        spent = ", ".join(f"{key.replace('_', ' ')} {value:.2f}" for key, value in times.items())
-        report.summary({"model": str(output), **shown, "seconds": spent})
+
+
+def _print_summary(output: Path, facts: Mapping[str, Any]) -> None:
+    spent = ", ".join(f"{key.replace('_', ' ')} {value:.2f}" for key, value in facts["seconds"].items())
+    shown = {key.replace("_mb", " (MB)").replace("_", " "): value for key, value in facts.items()}
+    report.summary({"model": str(output), **shown, "seconds": spent})
 
 
 @contextmanager
@@ -152,11 +178,6 @@ def _progress() -> Iterator[Watcher]:
                 report.note(f"{stage} done after {time.monotonic() - start:.1f} s")
 
         yield watch
-
-
-def _peak_megabytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
 
 
 def _write_trace(path: Path, spans: Sequence[Span]) -> None:

@@ -1,6 +1,8 @@
 """The cores and the memory that this job may use on this host."""
 
 import os
+import re
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -44,6 +46,13 @@ def host_memory() -> int:
     granted = _count("SLURM_MEM_PER_NODE") or _count("SLURM_MEM_PER_CPU") * _count("SLURM_CPUS_ON_NODE")
     machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(machine, (granted << 20) or machine, *(limit for (limit,) in limits))
+
+
+def peak_resident_bytes() -> int:
+    """Of this process, with the pages that it shares. On Linux, getrusage would count the parent's peak."""
+    with suppress(FileNotFoundError):
+        return int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) << 10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS, which counts bytes
 
 
 def _count(variable: str) -> int:

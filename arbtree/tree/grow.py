@@ -13,6 +13,7 @@ from arbtree.tree.auto import AllRows
 from arbtree.tree.merge import Subtree, Task
 from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
+from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import MERGES, PAIRINGS, Settings
 from arbtree.tree.union import UnionSet
 
@@ -42,9 +43,8 @@ class Growth:
     settings: Settings
     team: Team
     watch: Watcher = lambda *_: None
-    grown: dict[str, Subtree] = field(
-        default_factory=dict
-    )  # this rank's nodes, until their parents take them
+    saved: SavedWork = field(default_factory=SavedWork)
+    grown: dict[str, Subtree] = field(default_factory=dict)  # this rank's, until their parents take them
 
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.team.size)
@@ -71,8 +71,22 @@ class Growth:
     def _run(self, nodes: Sequence[Node]) -> None:
         mine = self.placement.schedule(nodes, self.place)
         for node, following in zip_longest(mine, mine[1:]):
-            self._grow(node)
+            self.team.trace.node = node.name
+            if not self._restore(node):
+                self._grow(node)
+                if node.name in self.grown:
+                    self.saved.save(node.name, self.grown[node.name])
             self.watch(node, following, len(mine) * (2 if self.root.children else 1))
+
+    def _restore(self, node: Node) -> bool:
+        """Whether the node's owner has it from an earlier run."""
+        crew = self._union(node).crew
+        if crew.leads and (subtree := self.saved.load(node.name, Subtree)):
+            self.grown[node.name] = subtree
+        if restored := crew.broadcast(node.name in self.grown):
+            for child in node.children:
+                self.grown.pop(child.name, None)
+        return restored
 
     def _pair(self) -> None:
         if self.place in self.placement.crew(self.root):
@@ -84,7 +98,6 @@ class Growth:
         """A rank waits only for the others of this node's crew, so subtrees go at their own pace."""
         merge, union = self.merge, self._union(node)
         task, crew = self._task(union), union.crew
-        crew.trace.node = node.name
         if node.children:
             children = [
                 crew.broadcast(self.grown.pop(child.name, None), self._owner(child))

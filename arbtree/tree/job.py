@@ -1,0 +1,87 @@
+"""A training job: see that it can finish, then grow its tree on the ranks, or on one process's cores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import add
+
+from arbtree.cluster.allowance import host_memory
+from arbtree.cluster.launchers import find_launcher
+from arbtree.cluster.team import Team
+from arbtree.cluster.threads import in_threads
+from arbtree.cluster.trace import Span
+from arbtree.data.rows import Shards
+from arbtree.data.store import ShardFolder
+from arbtree.tree.cutoffs import SetAside
+from arbtree.tree.grow import Growth, Watcher
+from arbtree.tree.local import present_shards
+from arbtree.tree.memory import MemoryPlan
+from arbtree.tree.plan import Node
+from arbtree.tree.saved import SavedWork
+from arbtree.tree.settings import Settings
+from arbtree.tree.timing import Account
+from arbtree.tree.trained import TrainedTree
+
+_THREADED_ROWS = 4_000  # in a leaf; with fewer, threads spend their time waiting for the GIL
+
+
+@dataclass(frozen=True)
+class Result:
+    tree: TrainedTree
+    account: Account
+    critical_path: float
+    spans: Sequence[Span]  # of all ranks, if the job is traced
+
+
+@dataclass(frozen=True)
+class Job:
+    shards: ShardFolder
+    leaves_of: Callable[[Shards], Sequence[Node]]
+    settings: Settings
+    saved: SavedWork
+    traced: bool
+
+    def run(self, team: Team, memory: int | None, watch: Watcher) -> Result | None:
+        """Called by the whole team, whose leader gets the result. `memory` is a rank's, in bytes."""
+        leaves = Growth(self.shards, self.leaves_of(self.shards), self.settings, team).leaves
+        sizes = [sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in leaves]
+        plan = MemoryPlan(self.shards.schema.space, self.settings, sizes)
+        allowed, source = _allowance(team, memory, len(leaves))
+        plan.check(allowed, source)
+        threads = min(team.cores, len(leaves), plan.ranks_within(allowed))
+        if threads == 1 or team.link or find_launcher() or max(sizes) < _THREADED_ROWS:
+            return self._grow(team, watch)
+        return in_threads(threads, lambda crew: self._grow(crew, watch if crew.leads else lambda *_: None))
+
+    def _grow(self, team: Team, watch: Watcher) -> Result | None:
+        settings, schema = self.settings, self.shards.schema
+        self._check_shards(team)
+        aside = SetAside.of(self.shards, schema, settings.seed, team)
+        leaves = self.leaves_of(learned := aside.rest())
+        growth = Growth(learned, leaves, settings, team, watch, self.saved)
+        root, own = growth.grow(), tuple(team.trace.spans)
+        cutoffs = aside.cutoffs(root.model if root else None)
+        account, traces = team.reduce(Account.of(own), add), team.gather(own if self.traced else ())
+        if not (root and account):
+            return None
+        names = str(settings.learner), str(settings.arbiter or settings.learner)
+        merge = settings.merge if len(leaves) > 1 else "none"
+        tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
+        return Result(tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)])
+
+    def _check_shards(self, team: Team) -> None:
+        """A damaged shard is found now, and not hours in. The time counts toward its leaf."""
+        for shard in present_shards(self.shards, team):
+            team.trace.node = Node(0, (shard,)).name
+            with team.trace.span("read", shard):
+                self.shards.read(shard)
+        team.trace.node = ""
+
+
+def _allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
+    """A rank's bytes, and where the figure comes from. Ranks without a leaf hold next to nothing."""
+    ranks = min(team.on_this_node().size, leaves)
+    if memory and memory < host_memory():
+        return memory, "--memory"
+    share = "the job's memory" + (f" over {ranks} ranks of a host" if ranks > 1 else "")
+    return host_memory() // ranks, share
