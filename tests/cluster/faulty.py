@@ -1,0 +1,28 @@
+"""arbtree, where each node that is made adds its name to made.txt, and FAULT=NODE:WHAT spoils one."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from arbtree.cli.main import main
+from arbtree.tree.merge import Task
+
+NODE, _, WHAT = os.environ.get("FAULT", "").partition(":")
+subtree = Task.subtree
+
+
+def spoiled(task, *arguments):
+    time.sleep(float(os.environ.get("NODE_SECONDS", 0)))
+    if task.node.name == NODE:
+        if WHAT == "exception":
+            raise ArithmeticError("a learner's fault")
+        os.kill(os.getpid(), signal.Signals[WHAT])
+        time.sleep(100)
+    with Path("made.txt").open("a") as made:
+        print(task.node.name, file=made)
+    return subtree(task, *arguments)
+
+
+Task.subtree = spoiled
+main()

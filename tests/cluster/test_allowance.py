@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from arbtree.cluster import allowance
+
+VERSION_1 = {
+    "membership": "4:memory:/job/step\n1:cpu,cpuacct:/job/step\n0::/\n",
+    "memory/job/memory.limit_in_bytes": "300000000\n",
+    "memory/job/step/memory.limit_in_bytes": "9223372036854771712\n",
+    "cpu/job/cpu.cfs_quota_us": "350000\n",
+    "cpu/job/cpu.cfs_period_us": "100000\n",
+    "cpu/job/step/cpu.cfs_quota_us": "-1\n",
+    "cpu/job/step/cpu.cfs_period_us": "100000\n",
+}
+VERSION_2 = {
+    "membership": "0::/job/step\n",
+    "job/memory.max": "300000000\n",
+    "job/step/memory.max": "max\n",
+    "job/cpu.max": "350000 100000\n",
+    "job/step/cpu.max": "max 100000\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def large_host(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(allowance, "allowed_cores", lambda: list(range(64)))
+    monkeypatch.setattr(allowance, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(allowance, "_MEMBERSHIP", tmp_path / "membership")
+
+
+@pytest.mark.parametrize("files", [VERSION_1, VERSION_2])
+def test_the_limits_of_a_cgroup_above_this_one_hold(tmp_path, files):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (allowance.core_share(), allowance.host_memory()) == (3, 300_000_000)
+
+
+def test_what_slurm_grants_holds_where_nothing_enforces_it():
+    os.environ.update(SLURM_CPUS_ON_NODE="4", SLURM_MEM_PER_CPU="100")
+    assert (allowance.core_share(), allowance.host_memory()) == (4, 400 << 20)
+
+
+def test_the_peak_of_memory_leaves_out_the_parents():
+    child = "from arbtree.cluster.allowance import peak_resident_bytes as peak; print(peak())"
+    parent = "import os, sys; held = b'x' * 200_000_000; os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", parent, sys.executable, "-c", child]
+    assert 1e6 < int(subprocess.check_output(command)) < 100e6

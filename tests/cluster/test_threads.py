@@ -1,0 +1,37 @@
+import threading
+from pathlib import Path
+
+import pytest
+
+from arbtree.cluster import allowance
+from arbtree.cluster.threads import in_threads
+from tests.cluster.faults import TRAIN, write_table
+
+
+def test_a_failure_in_one_thread_frees_those_that_wait_for_it():
+    freed = threading.Event()
+
+    def job(team):
+        if team.rank:
+            raise KeyError("the cause")
+        try:
+            team.total(1)
+        finally:
+            freed.set()
+
+    with pytest.raises(KeyError, match="the cause"):
+        in_threads(2, job)
+    assert freed.wait(5)
+
+
+def test_a_lone_process_uses_its_cores_for_the_same_model(arbtree, mpirun, monkeypatch):
+    for variable in allowance.THREAD_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+    assert arbtree("shard", write_table("table.csv", 30_000), "--shards", 5).status == 0
+    assert mpirun(1, *TRAIN, "--json", "-o", "launched.arb").json["threads"] == 1
+    monkeypatch.setattr(allowance, "allowed_cores", lambda: [0, 1, 2])
+    monkeypatch.setattr(allowance, "_MEMBERSHIP", Path("no cgroups"))
+    for cores in (3, 1):
+        monkeypatch.setenv("ARBTREE_CORES", str(cores))
+        assert arbtree(*TRAIN, "--json").json["threads"] == cores
+        assert Path("model.arb").read_bytes() == Path("launched.arb").read_bytes()
