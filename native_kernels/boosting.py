@@ -117,7 +117,7 @@ def grow_round(
     starts, steps = np.zeros(count + 1, np.int32), np.empty(most + count, np.float32)
     leaf, attribute = np.empty(most, np.int32), np.empty(most, np.int32)
     members = np.empty((most, 32), np.uint8)
-    limits = Limits(settings.leaves, UNLIMITED, max(2, int(2 * settings.least_rows)))
+    limits = Limits(settings.leaves, UNLIMITED, max(2, int(2 * settings.least_rows)), 0)
     rate = settings.rate * ((count - 1) / count if count > 1 else 1)  # a softmax has one class to spare
     for tree in range(count):
         sample, unit = _sample(packed, progress, tree, settings, mix(seed, tree))

@@ -26,14 +26,14 @@ class Limits(NamedTuple):
     leaves: int  # unless UNLIMITED, the leaf with the highest gain is split first
     depth: int
     rows: int  # a leaf with fewer is not split
+    counted: int  # a leaf with fewer rows gets no histogram, and its criterion goes through the rows
 
 
 class Leaf(NamedTuple):
     """What a criterion is told of the leaf to split."""
 
     histogram: np.ndarray
-    lanes: int
-    rows: int
+    rows: np.ndarray
     parent_attribute: int  # -1 at the root
 
 
@@ -43,10 +43,9 @@ class _Growth(NamedTuple):
     spare_rows: np.ndarray
     spare_bytes: np.ndarray
     scratch: np.ndarray
-    renamed: np.ndarray  # [lane], all -1 between uses
     slots: np.ndarray  # an open leaf has a slot in each array below; those in use come first here
     histograms: np.ndarray
-    facts: np.ndarray  # [slot] its leaf, depth, lanes and best attribute
+    facts: np.ndarray  # [slot] its leaf, depth and best attribute
     gains: np.ndarray
     sides: np.ndarray  # [slot, code] 1 where the best split sends the code to the new leaf
 
@@ -65,10 +64,11 @@ def is_member(members: np.ndarray, value: int) -> int:
 def grow(
     packing: Packing, sample: Sample, lane_of: np.ndarray | None, lanes: int, criterion: Any, limits: Limits
 ) -> tuple[Splits, np.ndarray, np.ndarray]:
-    """The splits, the rows in order of leaf, and each leaf's span of that order. Overwrites `lane_of`."""
+    """The splits, the rows in order of leaf, and each leaf's span of that order."""
     rows = len(sample.amounts)
     most = min(limits.leaves - 1, 2 * rows)  # a criterion may split off an empty leaf before each real split
     splits = Splits(np.empty(most, np.int32), np.empty(most, np.int32), np.empty((most, 32), np.uint8))
+    lanes *= rows >= limits.counted
     growth = _start(packing, rows, lanes, most + 1, _STACK if limits.leaves == UNLIMITED else most + 2)
     count = _split_leaves(growth, splits, packing, sample, lane_of, lanes, criterion, limits)
     made = Splits(splits.leaf[:count], splits.attribute[:count], splits.members[:count])
@@ -83,10 +83,9 @@ def _start(packing: Packing, rows: int, lanes: int, leaves: int, slots: int) -> 
         np.empty(rows, np.uint32),
         np.empty(256, np.uint8),
         np.empty(packing.first_value[-1] * lanes, np.int64),
-        np.full(lanes, -1, np.int64),
         every_row(slots),
         np.empty((slots, packing.first_bin[-1] * lanes), np.int64),
-        np.empty((slots, 4), np.int64),
+        np.empty((slots, 3), np.int64),
         np.empty(slots, np.float64),
         np.empty((slots, 256), np.uint8),
     )
@@ -105,8 +104,9 @@ def _split_leaves(
 ) -> int:
     slots, spans, facts = growth.slots, growth.spans, growth.facts
     spans[0, 0], spans[0, 1] = 0, len(growth.order)
-    facts[0, 0], facts[0, 1], facts[0, 2], facts[0, 3] = 0, 0, lanes, -1
-    fill(growth.histograms[0], growth.scratch, packing, sample, growth.order, lane_of, lanes)
+    facts[0, 0], facts[0, 1], facts[0, 2] = 0, 0, -1
+    if len(growth.order) >= limits.counted:
+        fill(growth.histograms[0], growth.scratch, packing, sample, growth.order, lane_of, lanes)
     count, open_leaves, fresh = 0, 1, 1  # the last `fresh` open leaves have no best split yet
     while True:
         for place in range(open_leaves - 1, open_leaves - fresh - 1, -1):
@@ -124,8 +124,8 @@ def _split_leaves(
         count += 1
         if count == len(splits.leaf):
             return count
-        if _may_split(growth, large, limits):
-            _count_children(growth, large, small, packing, sample, lane_of)
+        if _may_split(growth, large, limits) and len(_rows_in(growth, large)) >= limits.counted:
+            _count_children(growth, large, small, packing, sample, lane_of, lanes)
         open_leaves, fresh = open_leaves + 1, 2
 
 
@@ -145,8 +145,8 @@ def _appraise(growth: _Growth, slot: int, packing: Packing, criterion: Any, limi
     if not _may_split(growth, slot, limits):
         return False
     facts = growth.facts[slot]
-    leaf = Leaf(growth.histograms[slot], facts[2], len(_rows_in(growth, slot)), facts[3])
-    growth.gains[slot], facts[3] = choose_split(criterion, packing, leaf, growth.sides[slot])
+    leaf = Leaf(growth.histograms[slot], _rows_in(growth, slot), facts[2])
+    growth.gains[slot], facts[2] = choose_split(criterion, packing, leaf, growth.sides[slot])
     return growth.gains[slot] > 0
 
 
@@ -156,7 +156,7 @@ def _apply(
 ) -> None:
     """Record the best split of the leaf in the slot `large`, and share out its rows."""
     facts, spans, moves = growth.facts, growth.spans, growth.spare_bytes
-    leaf, attribute = facts[large, 0], facts[large, 3]
+    leaf, attribute = facts[large, 0], facts[large, 2]
     byte, members = packing.byte[attribute], splits.members[split]
     splits.leaf[split], splits.attribute[split] = leaf, attribute
     for value in range(256):
@@ -181,41 +181,25 @@ def _apply(
     spans[split + 1, 0], spans[split + 1, 1], spans[leaf, 1] = middle, spans[leaf, 1], middle
     facts[large, 0], facts[small, 0] = (leaf, split + 1) if stayed >= moved else (split + 1, leaf)
     facts[large, 1] += 1
-    for fact in range(1, 4):
+    for fact in range(1, 3):
         facts[small, fact] = facts[large, fact]
 
 
 @inner
 def _count_children(
-    growth: _Growth, large: int, small: int, packing: Packing, sample: Sample, lane_of: np.ndarray | None
+    growth: _Growth,
+    large: int,
+    small: int,
+    packing: Packing,
+    sample: Sample,
+    lane_of: np.ndarray | None,
+    lanes: int,
 ) -> None:
-    """Count the smaller child and subtract it; or, where few rows lie in many lanes, count both afresh."""
-    lanes, histograms = growth.facts[large, 2], growth.histograms
-    cells = packing.first_bin[-1] * lanes
-    if lane_of is not None and len(_rows_in(growth, large)) * len(packing.byte) < cells:
-        for slot in (large, small):
-            rows = _rows_in(growth, slot)
-            lanes = growth.facts[slot, 2] = _close_up_lanes(lane_of, rows, growth.renamed, growth.scratch)
-            if lanes > 1:
-                fill(histograms[slot], growth.scratch, packing, sample, rows, lane_of, lanes)
-        return
+    """Count the smaller child, and subtract it from its parent."""
+    histograms = growth.histograms
     fill(histograms[small], growth.scratch, packing, sample, _rows_in(growth, small), lane_of, lanes)
-    for cell in range(cells):
+    for cell in range(histograms.shape[1]):
         histograms[large, cell] -= histograms[small, cell]
-
-
-@inner
-def _close_up_lanes(lane_of: np.ndarray, rows: np.ndarray, renamed: np.ndarray, used: np.ndarray) -> int:
-    """Renumber the lanes that these rows use from 0, and count them."""
-    lanes = 0
-    for row in rows:
-        if renamed[lane_of[row]] < 0:
-            renamed[lane_of[row]], used[lanes] = lanes, lane_of[row]
-            lanes += 1
-        lane_of[row] = renamed[lane_of[row]]
-    for lane in range(lanes):
-        renamed[used[lane]] = -1
-    return lanes
 
 
 @inner

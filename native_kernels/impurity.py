@@ -7,29 +7,43 @@ from numba.extending import overload
 
 from native_kernels.elementary import log
 from native_kernels.grower import Leaf, choose_split, sort_codes
+from native_kernels.hashing import mix
+from native_kernels.histogram import every_row
 from native_kernels.jit import allocating, inner
 from native_kernels.packing import Packing
 from native_kernels.simd import lowest_bit
+from native_kernels.tally import Tally, View, close_view, open_leaf, open_view
 
-GINI, ENTROPY = 0, 1
+GINI, ENTROPY, SEPARABILITY = 0, 1, 2
 _FEW = 8  # up to so many categories, every subset is tried
-_ALWAYS = 1e-300  # a gain that is just enough to be split on
+
+
+class Rule(NamedTuple):
+    measure: int  # ENTROPY gives each category a branch; the others split them in two
+    unit: int  # the amount that stands for one row
+    least: int  # the lightest side of a split
+    tries: int  # attributes that a leaf draws at random, of those that vary in it; 0 for all, in order
+    random_cuts: int  # 1 to try one cut of each attribute, at random
+    seed: int
 
 
 class Impurity(NamedTuple):
-    measure: int  # GINI splits categories in two; ENTROPY gives each a branch
-    least: int  # the lightest side of a split
-    totals: np.ndarray  # the rest is room to work: [lane]
+    rule: Rule
+    tally: Tally
+    entropies: np.ndarray  # [n] n log n, for small n
+    attributes: np.ndarray  # the rest is room to work
+    drawn: np.ndarray  # [1] how many random numbers have been used
     left: np.ndarray  # [lane]
-    codes: np.ndarray  # the codes met in the leaf
-    weights: np.ndarray  # [code]
     keys: np.ndarray  # [code]
 
 
 @allocating
-def impurity(measure: int, least: int, classes: int) -> Impurity:
-    totals, left, weights = np.empty(classes, np.int64), np.empty(classes, np.int64), np.empty(256, np.int64)
-    return Impurity(measure, least, totals, left, np.empty(256, np.uint8), weights, np.empty(256))
+def impurity(rule: Rule, tally: Tally, attributes: int) -> Impurity:
+    entropies = np.zeros(len(tally.labels) + 1 if rule.measure == ENTROPY else 1)
+    for count in range(1, len(entropies)):
+        entropies[count] = count * log(np.float64(count))
+    drawn, left = np.zeros(1, np.int64), np.zeros(len(tally.totals), np.int64)
+    return Impurity(rule, tally, entropies, every_row(attributes), drawn, left, np.zeros(256))
 
 
 @overload(choose_split, jit_options={"_nrt": False})
@@ -39,119 +53,124 @@ def _choose(criterion, packing, leaf, sides):  # type: ignore[no-untyped-def]  #
     return None
 
 
-class _View(NamedTuple):
-    """One attribute in one leaf."""
-
-    bins: np.ndarray  # [code * lanes + lane]
-    codes: np.ndarray  # those that the leaf has met, ascending
-    lanes: int
-    weight: int  # of the whole leaf
-
-
 @inner
 def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.ndarray) -> tuple[float, int]:
-    weight = _sum_lanes(criterion.totals, leaf, packing.size[0]) if leaf.lanes > 1 else 0
+    """A split that gains nothing is still made, since its children may gain, as with exclusive or."""
+    rule, tally, parent = criterion.rule, criterion.tally, leaf.parent_attribute
+    lanes, weight = open_leaf(tally, packing, leaf)
     if weight == 0:
         return 0.0, 0
-    parent = leaf.parent_attribute
-    if criterion.measure == ENTROPY and parent >= 0 and not packing.ordered[parent]:
-        view = _view(criterion, packing, leaf, parent, weight)
+    if rule.measure == ENTROPY and parent >= 0 and not packing.ordered[parent]:
+        view = open_view(tally, packing, leaf, parent, lanes, weight)
+        close_view(tally, leaf, view)
         if len(view.codes) > 1:  # a branch for each category is built by halving them until each is alone
             _mark(view.codes, len(view.codes) // 2, 0, sides)
             return 1.0, parent
 
-    best, winner = -np.inf, 0
-    for attribute in range(len(packing.byte)):
-        view = _view(criterion, packing, leaf, attribute, weight)
-        if len(view.codes) < 2:
-            continue
-        if packing.ordered[attribute]:
-            merit = _best_threshold(criterion, view, best, sides)
-        elif criterion.measure == ENTROPY:
-            merit = _branches(criterion, view, packing.size[attribute], best, sides)
-        elif len(view.codes) <= _FEW:
-            merit = _best_subset(criterion, view, best, sides)
-        else:
-            merit = _best_run(criterion, view, best, sides)
-        if merit > best:
-            best, winner = merit, attribute
-    # A split that gains nothing is still made, since its children may gain, as with exclusive or.
-    unsplit = _purity(criterion.measure, criterion.totals[: leaf.lanes], weight)
-    return (max(best - unsplit, _ALWAYS) if best > -np.inf else 0.0), winner
+    best, winner, tried, attributes = -np.inf, 0, 0, criterion.attributes
+    for index in range(len(attributes)):
+        if rule.tries:
+            if tried >= rule.tries and best > -np.inf:
+                break
+            _draw_into(criterion, attributes, index)
+        attribute = np.int64(attributes[index])
+        view = open_view(tally, packing, leaf, attribute, lanes, weight)
+        if len(view.codes) > 1:
+            tried += 1
+            merit = _best_of(criterion, packing, attribute, view, best, sides)
+            if merit > best:
+                best, winner = merit, attribute
+        close_view(tally, leaf, view)
+    return (1.0 if best > -np.inf else 0.0), winner
 
 
 @inner
-def _sum_lanes(totals: np.ndarray, leaf: Leaf, codes: int) -> int:
-    """Fill `totals`, and return the leaf's weight, or 0 if it has one class."""
-    weight, heaviest = 0, 0
-    for lane in range(leaf.lanes):
-        total = 0
-        for code in range(codes):
-            total += leaf.histogram[np.uint64(np.int64(code) * leaf.lanes + lane)]
-        totals[lane], weight, heaviest = total, weight + total, max(heaviest, total)
-    return weight if heaviest < weight else 0
+def _best_of(
+    criterion: Impurity, packing: Packing, attribute: int, view: View, best: float, sides: np.ndarray
+) -> float:
+    """The merit of an attribute's best split, if it beats `best`. Only then is `sides` set."""
+    if criterion.rule.random_cuts:
+        return _random_cut(criterion, view, packing.ordered[attribute], best, sides)
+    if packing.ordered[attribute]:
+        return _best_threshold(criterion, view, best, sides)
+    if criterion.rule.measure == ENTROPY:
+        return _branches(criterion, view, packing.size[attribute], best, sides)
+    if len(view.codes) <= _FEW:
+        return _best_subset(criterion, view, best, sides)
+    return _best_run(criterion, view, best, sides)
 
 
 @inner
-def _view(criterion: Impurity, packing: Packing, leaf: Leaf, attribute: int, weight: int) -> _View:
-    lanes, size, weights = leaf.lanes, np.int64(packing.size[attribute]), criterion.weights
-    bins = leaf.histogram[packing.first_bin[attribute] * lanes :]
-    if lanes == 2:  # by far the most common, and a fixed stride vectorises
-        for code in range(size):
-            weights[code] = bins[2 * code] + bins[2 * code + 1]
-    else:
-        for code in range(size):
-            total = 0
-            for lane in range(lanes):
-                total += bins[np.uint64(code * lanes + lane)]
-            weights[code] = total
-    count = 0
-    for code in range(size):
-        criterion.codes[np.uint64(count)] = code
-        count += weights[code] != 0
-    return _View(bins, criterion.codes[:count], lanes, weight)
+def _draw(criterion: Impurity, count: int) -> int:
+    criterion.drawn[0] += 1
+    return np.int64(mix(criterion.rule.seed, criterion.drawn[0]) >> np.uint64(32)) * count >> 32
 
 
 @inner
-def _term(measure: int, amount: int) -> float:
-    size = np.float64(amount)
-    if measure == GINI:
-        return size * size
-    return size * log(size) if amount else 0.0
+def _draw_into(criterion: Impurity, items: np.ndarray, index: int) -> None:
+    """One step of a shuffle."""
+    other = index + _draw(criterion, len(items) - index)
+    items[index], items[other] = items[other], items[index]
 
 
 @inner
-def _finish(measure: int, terms: float, weight: int) -> float:
-    """A side's weight times its impurity, negated, up to a constant that all splits share."""
-    return terms / weight if measure == GINI else terms - _term(measure, weight)
+def _entropy(criterion: Impurity, amount: int) -> float:
+    if amount < len(criterion.entropies):
+        return criterion.entropies[np.uint64(amount)]
+    return amount * log(np.float64(amount))
 
 
 @inner
-def _purity(measure: int, amounts: np.ndarray, weight: int) -> float:
-    terms = 0.0
-    for amount in amounts:
-        terms += _term(measure, amount)
-    return _finish(measure, terms, weight)
+def _shift(criterion: Impurity, view: View, code: int, sign: int, before: int) -> tuple[float, int]:
+    """Move a code to the left (+1) or back (-1). Returns the split's merit and the weight on the left.
 
-
-@inner
-def _shift(criterion: Impurity, view: _View, code: int, sign: int, before: int) -> tuple[float, int]:
-    """Move a code to the left (+1) or back (-1). Returns the split's merit and the weight on the left."""
-    measure, start = criterion.measure, np.int64(code) * view.lanes
-    left_terms = right_terms = 0.0
+    The merit is the separability, or else the sides' weights times their impurities, negated.
+    """
+    rule, start, totals = criterion.rule, np.int64(code) * view.lanes, criterion.tally.totals
+    one = other = 0.0
     for lane in range(view.lanes):
         left = (criterion.left[lane] if before else 0) + sign * view.bins[np.uint64(start + lane)]
-        criterion.left[lane] = left
-        left_terms += _term(measure, left)
-        right_terms += _term(measure, criterion.totals[lane] - left)
-    weight = before + sign * criterion.weights[code]
-    if min(weight, view.weight - weight) < criterion.least:
+        criterion.left[lane], right = left, totals[lane] - left
+        if rule.measure == GINI:
+            one, other = one + np.float64(left) * left, other + np.float64(right) * right
+        elif rule.measure == ENTROPY:
+            one, other = one + _entropy(criterion, left), other + _entropy(criterion, right)
+        else:
+            one, other = one + np.float64(left) * right, other + min(left, right)
+    weight = before + sign * view.weights[code]
+    rest = view.weight - weight
+    if min(weight, rest) < rule.least:
         return -np.inf, weight
-    return _finish(measure, left_terms, weight) + _finish(measure, right_terms, view.weight - weight), weight
+    if rule.measure == GINI:
+        return one / weight + other / rest, weight
+    if rule.measure == ENTROPY:
+        return (one - _entropy(criterion, weight)) + (other - _entropy(criterion, rest)), weight
+    return 2 * (np.float64(weight) * rest - one) - rule.unit * other, weight
 
 
 @inner
-def _best_cut(criterion: Impurity, view: _View) -> tuple[float, int, int]:
+def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, sides: np.ndarray) -> float:
+    codes, cut, last = view.codes, 0, 0
+    if ordered:
+        last = np.int64(codes[0]) + _draw(criterion, np.int64(codes[-1]) - np.int64(codes[0]))
+        while codes[cut] <= last:
+            cut += 1
+    else:
+        cut = 1 + _draw(criterion, len(codes) - 1)
+        for index in range(cut):
+            _draw_into(criterion, codes, index)
+    merit, weight = best, 0
+    for code in codes[:cut]:
+        merit, weight = _shift(criterion, view, code, 1, weight)
+    if merit > best:
+        _mark(codes, cut, 2 * weight < view.weight, sides)
+        for code in range(1, 256 if ordered else 0):
+            sides[code] = code > last
+    return merit
+
+
+@inner
+def _best_cut(criterion: Impurity, view: View) -> tuple[float, int, int]:
     """The best merit among cuts of the codes as they stand, the codes on its left, and the heavier side."""
     best, cut, heavier, weight = -np.inf, 0, 0, 0
     for index in range(len(view.codes) - 1):
@@ -170,8 +189,7 @@ def _mark(codes: np.ndarray, cut: int, unmet: int, sides: np.ndarray) -> None:
 
 
 @inner
-def _best_threshold(criterion: Impurity, view: _View, best: float, sides: np.ndarray) -> float:
-    """This and the next three set `sides` only where they beat `best`."""
+def _best_threshold(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     codes = view.codes
     has_missing = codes[0] == 0
     for missing_side in range(1 + has_missing):
@@ -189,13 +207,16 @@ def _best_threshold(criterion: Impurity, view: _View, best: float, sides: np.nda
 
 
 @inner
-def _branches(criterion: Impurity, view: _View, size: int, best: float, sides: np.ndarray) -> float:
+def _branches(criterion: Impurity, view: View, size: int, best: float, sides: np.ndarray) -> float:
     """The first step parts the unmet codes from the rest: their leaf is empty, and answers as its parent."""
     merit, heavy = 0.0, 0
     for code in view.codes:
         start = np.int64(code) * view.lanes
-        merit += _purity(criterion.measure, view.bins[start : start + view.lanes], criterion.weights[code])
-        heavy += criterion.weights[code] >= criterion.least
+        purity = 0.0
+        for amount in view.bins[start : start + view.lanes]:
+            purity += _entropy(criterion, amount)
+        merit += purity - _entropy(criterion, view.weights[code])
+        heavy += view.weights[code] >= criterion.rule.least
     if heavy < 2 or merit <= best:
         return best
     _mark(view.codes, len(view.codes) if len(view.codes) < size else len(view.codes) // 2, 1, sides)
@@ -203,7 +224,7 @@ def _branches(criterion: Impurity, view: _View, size: int, best: float, sides: n
 
 
 @inner
-def _best_subset(criterion: Impurity, view: _View, best: float, sides: np.ndarray) -> float:
+def _best_subset(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     """Go through all subsets in Gray code, so that each differs from the last by one category."""
     subset, weight = 0, 0
     for step in range(1, 1 << (len(view.codes) - 1)):
@@ -219,15 +240,15 @@ def _best_subset(criterion: Impurity, view: _View, best: float, sides: np.ndarra
 
 
 @inner
-def _best_run(criterion: Impurity, view: _View, best: float, sides: np.ndarray) -> float:
+def _best_run(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     """Cut the categories in order of one class's share: exact for two classes (Breiman), else a heuristic."""
     tries = 1 if view.lanes == 2 else _FEW  # with many classes, only some of the heavier ones are tried
     for lane in range(view.lanes):
-        if tries == 0 or (view.lanes > _FEW and criterion.totals[lane] * view.lanes < view.weight):
+        if tries == 0 or (view.lanes > _FEW and criterion.tally.totals[lane] * view.lanes < view.weight):
             continue
         tries -= 1
         for code in view.codes:
-            criterion.keys[code] = view.bins[np.int64(code) * view.lanes + lane] / criterion.weights[code]
+            criterion.keys[code] = view.bins[np.int64(code) * view.lanes + lane] / view.weights[code]
         sort_codes(view.codes, criterion.keys)
         merit, cut, heavier = _best_cut(criterion, view)
         if merit > best:

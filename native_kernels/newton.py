@@ -58,7 +58,7 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     total = 0
     for code in range(packing.size[0]):
         total += leaf.histogram[code]
-    row_hessian = hessian(total) / leaf.rows  # rows are not counted by bin, but judged by their hessians
+    row_hessian = hessian(total) / len(leaf.rows)  # rows are not counted by bin, but judged by their hessians
     least = np.float32(max(criterion.least_hessian, (criterion.least_rows - 0.5) * row_hessian, 1))
     if hessian(total) < 2 * least:
         return 0.0, 0

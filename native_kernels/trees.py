@@ -4,25 +4,21 @@ import numpy as np
 
 from native_kernels.grower import Limits, Splits, grow, is_member
 from native_kernels.histogram import Sample
-from native_kernels.impurity import impurity
+from native_kernels.impurity import Rule, impurity
 from native_kernels.jit import inner, kernel
 from native_kernels.packing import Packing
+from native_kernels.tally import new_tally
 
 _ABREAST = 16  # rows that walk at once, so that their cache misses overlap
 
 
 @kernel
 def grow_tree(
-    packing: Packing,
-    sample: Sample,
-    labels: np.ndarray,
-    classes: int,
-    measure: int,
-    least: int,
-    limits: Limits,
+    packing: Packing, sample: Sample, labels: np.ndarray, classes: int, rule: Rule, limits: Limits
 ) -> tuple[Splits, np.ndarray]:
-    """The splits, and the leaf of each row. Overwrites the uint16 labels."""
-    splits, order, spans = grow(packing, sample, labels, classes, impurity(measure, least, classes), limits)
+    """The splits, and the leaf of each row. Labels are uint16."""
+    criterion = impurity(rule, new_tally(sample, labels, classes, limits.counted), len(packing.byte))
+    splits, order, spans = grow(packing, sample, labels, classes, criterion, limits)
     leaves = np.empty(len(order), np.int32)
     for leaf in range(len(spans)):
         for row in order[spans[leaf, 0] : spans[leaf, 1]]:
@@ -114,3 +110,36 @@ def prune(leaf: np.ndarray, gains: np.ndarray, price: float) -> np.ndarray:
     for split in range(len(leaf)):
         kept[split] = alive[leaf[split]] = alive[split + 1] = kept[split] and alive[leaf[split]]
     return kept
+
+
+@kernel
+def add_votes(
+    reached: np.ndarray, firsts: np.ndarray, labels: np.ndarray, shares: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add to [row, class] `sums` the shares of each row's leaf, which start at `firsts[leaf]`."""
+    for row in range(len(reached)):
+        for vote in range(firsts[reached[row]], firsts[reached[row] + 1]):
+            sums[row, labels[vote]] += shares[vote]
+
+
+@kernel
+def leaf_votes(
+    leaves: np.ndarray, count: int, labels: np.ndarray, amounts: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From each row's leaf, the last three tables that `add_votes` reads."""
+    last, earlier = np.full(count, -1, np.int32), np.empty(len(leaves), np.int32)  # a chain for each leaf
+    for row in range(len(leaves)):
+        earlier[row], last[leaves[row]] = last[leaves[row]], row
+    firsts, voted = np.empty(count + 1, np.int32), np.empty(len(leaves), np.int32)
+    shares, sums, votes = np.empty(len(leaves), np.float32), np.zeros(classes, np.int64), 0
+    for leaf in range(count):
+        firsts[leaf], row, total = votes, last[leaf], 0
+        while row >= 0:
+            if sums[labels[row]] == 0:
+                voted[votes], votes = labels[row], votes + 1
+            sums[labels[row]] += amounts[row]
+            row, total = earlier[row], total + amounts[row]
+        for vote in range(firsts[leaf], votes):
+            shares[vote], sums[voted[vote]] = sums[voted[vote]] / total, 0
+    firsts[count] = votes
+    return firsts, voted[:votes], shares[:votes]

@@ -29,7 +29,7 @@ class Cart(Recipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.folds == 1:
-            raise UserError("In cart, folds must be 0, for no pruning, or at least 2.")
+            raise UserError(f"In {self.name}, folds must be 0, for no pruning, or at least 2.")
 
     def fit(self, rows: Rows, seed: int) -> DecisionTree:
         tree = self.grow(rows)

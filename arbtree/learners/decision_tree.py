@@ -17,7 +17,8 @@ from arbtree.learners.counting import whole_numbers
 from arbtree.learners.recipe import Model
 
 if TYPE_CHECKING:
-    from native_kernels.grower import Splits
+    from native_kernels.grower import Limits, Splits
+    from native_kernels.impurity import Rule
 
 _PRIOR = 0.5  # rows that a leaf borrows from its parent: too few to outvote one of its own
 
@@ -56,6 +57,16 @@ def check_splits(
     require(((leaf >= 0) & (leaf <= places) & (attribute >= 0) & (attribute < len(space.sizes))).all(), fault)
 
 
+def rule_and_limits(
+    space: Space, measure: int, unit: float, min_leaf: int, depth: int | None
+) -> tuple[Rule, Limits]:
+    """For a tree that tries every split. `unit` is the amount that stands for one row."""
+    unlimited, least = kernels.grower.UNLIMITED, min(int((min_leaf - 1) * unit) + 1, 2**62)
+    counted = space.bins * space.classes // len(space.sizes)  # a histogram for fewer rows is mostly empty
+    limits = kernels.grower.Limits(unlimited, depth or unlimited, 2 * min_leaf if unit == 1 else 2, counted)
+    return kernels.impurity.Rule(measure, int(unit), least, 0, 0, 0), limits
+
+
 @dataclass(frozen=True, eq=False)
 class GrownTree:
     """A tree before pruning, with the class counts of its training rows."""
@@ -65,12 +76,10 @@ class GrownTree:
 
     @classmethod
     def grow(cls, rows: Rows, measure: int, min_leaf: int, depth: int | None) -> GrownTree:
-        space, unlimited = rows.space, kernels.grower.UNLIMITED
         sample, unit = whole_numbers(rows)
-        limits = kernels.grower.Limits(unlimited, depth or unlimited, 2 * min_leaf if unit == 1 else 2)
-        least, labels = int((min_leaf - 1) * unit) + 1, rows.labels.astype(np.uint16)
+        rule, limits = rule_and_limits(rows.space, measure, unit, min_leaf, depth)
         splits, leaves = kernels.trees.grow_tree(
-            space.packing, sample, labels, space.classes, measure, least, limits
+            rows.space.packing, sample, rows.labels.astype(np.uint16), rows.space.classes, rule, limits
         )
         return cls(splits, _node_counts(splits, leaves, rows.weighted(sample.amounts / unit)))
 
