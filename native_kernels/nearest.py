@@ -43,17 +43,25 @@ def _block(packing: Packing, classes: int) -> _Block:
 
 
 @inner
-def _scan(
-    packing: Packing, metric: Metric, exemplars: Exemplars, count: int, queries: np.ndarray, block: _Block
+def lay_out(
+    packing: Packing, metric: Metric, queries: np.ndarray, by_code: np.ndarray, by_value: np.ndarray
 ) -> None:
-    """Set up to FLOATS queries against the first `count` exemplars. Of equals, the earliest wins."""
+    """Fill the [byte value, query] table of what each byte adds to the distance from each query."""
     for attribute in range(len(packing.byte)):
         first, last = packing.first_bin[attribute], packing.first_bin[attribute + 1]
         for query in range(len(queries)):
             row = metric.row[first + packing.code[attribute, queries[query, packing.byte[attribute]]]]
             for bin in range(first, last):
-                block.by_code[bin, query] = metric.distances[row + metric.group[bin]]
-    spread(packing, block.by_code, block.by_value)
+                by_code[bin, query] = metric.distances[row + metric.group[bin]]
+    spread(packing, by_code, by_value)
+
+
+@inner
+def _scan(
+    packing: Packing, metric: Metric, exemplars: Exemplars, count: int, queries: np.ndarray, block: _Block
+) -> None:
+    """Set up to FLOATS queries against the first `count` exemplars. Of equals, the earliest wins."""
+    lay_out(packing, metric, queries, block.by_code, block.by_value)
     for label in range(len(block.distances)):
         for query in range(FLOATS):
             block.distances[label, query], block.places[label, query] = np.inf, -1

@@ -1,5 +1,7 @@
 """Small sets of rows for tests."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -30,6 +32,20 @@ def noisy_rows(count, classes=3, seed=0, noise=1.0):
     signal = codes[:, 0] + codes[:, 5] / 15 + noise * rng.normal(size=count)
     labels = np.digitize(signal, np.quantile(signal, np.arange(1, classes) / classes))
     return rows_of(codes, labels, sizes, [0, 0, 0, 0, 0, 1, 1], classes=classes)
+
+
+def measured_rows(count, classes=3, seed=0):
+    """Noisy rows whose numbers have no ties, and about the scale of a category's flag."""
+    rows = noisy_rows(count, classes, seed)
+    return replace(rows, numbers=(rows.numbers + np.random.default_rng(seed).random((count, 2))) / [15, 60])
+
+
+def with_extremes(rows):
+    """Where their count is odd, some of the rows' numbers become infinite or nearly so."""
+    numbers = rows.numbers.copy()
+    for start, extreme in enumerate([np.inf, -np.inf, 1.7e308, -1.7e308] * (len(rows) % 2)):
+        numbers.reshape(-1)[start::13] = extreme
+    return replace(rows, numbers=numbers)
 
 
 def dealt(rows, count):

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from arbtree.cli import options, training
+from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import reading_options, sharding_options
 from arbtree.cluster.team import Team
 from arbtree.learners.recipe import Recipe
@@ -12,7 +13,7 @@ from arbtree.tree.grow import one_leaf
 from arbtree.tree.settings import Settings
 
 
-@click.command(epilog=f"{training.recipes_help()}\n\n{options.example('arbtree baseline --learner cart')}")
+@click.command(epilog=f"{recipes_help()}\n\n{options.example('arbtree baseline --learner cart')}")
 @training.data
 @options.output("baseline.arb", "The model file to write.")
 @training.learner

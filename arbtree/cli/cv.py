@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from arbtree.cli import options, report, training
+from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import open_shards, reading_options
 from arbtree.cli.train import MODEL_OPTIONS
 from arbtree.cluster.team import Team
@@ -58,7 +59,7 @@ def _swept(option: click.Option) -> click.Option:
     )
 
 
-@click.command(params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{training.recipes_help()}\n\n{_EXAMPLES}")
+@click.command(params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{recipes_help()}\n\n{_EXAMPLES}")
 @training.data
 @click.option("--folds", type=click.IntRange(2, MAX_FOLDS), default=5, metavar="N", help="Stratified folds.")
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Each has new folds.")

@@ -34,15 +34,23 @@ _Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels, probabilities and
 @options.model
 @click.argument("data", type=options.PATH)
 @options.plot("precision-recall curves")
+@options.trust
 @options.force
 @options.as_json
 @model_reading_options
 @click.pass_obj
 def evaluate(
-    team: Team, model: Path, data: Path, plot: Path | None, force: bool, as_json: bool, reading: Reading
+    team: Team,
+    model: Path,
+    data: Path,
+    plot: Path | None,
+    trust: bool,
+    force: bool,
+    as_json: bool,
+    reading: Reading,
 ) -> None:
     """Score a model on a labelled table or a shard folder."""
-    tree = load_tree(model)
+    tree = load_tree(model, trust)
     if not team.leads:
         _, hands = roles(data, team)
         if hands.leads:

@@ -32,6 +32,7 @@ COMMANDS = [
     "search",
     "scan",
     "show",
+    "recipes",
     "doctor",
 ]
 

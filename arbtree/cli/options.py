@@ -18,6 +18,9 @@ force = click.option("--force", is_flag=True, help="Replace a file that is no ea
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Decides every random draw."
 )
+trust = click.option(
+    "--trust", is_flag=True, help="Let a model with a sklearn(...) learner run the code that it names."
+)
 model = click.argument("model", type=click.Path(path_type=Path, readable=False, dir_okay=False))
 
 

@@ -33,17 +33,20 @@ _Piece = tuple[Rows, tuple[np.ndarray, ...]]  # rows, and the fields of their Na
 @options.model
 @click.argument("data", type=options.PATH)
 @options.output("-", "A .csv, .tsv or .parquet file; - is CSV on standard output.")
+@options.trust
 @options.force
 @model_reading_options
 @click.pass_obj
-def predict(team: Team, model: Path, data: Path, output: Path, force: bool, reading: Reading) -> None:
+def predict(
+    team: Team, model: Path, data: Path, output: Path, trust: bool, force: bool, reading: Reading
+) -> None:
     """Classify the rows of a table or a shard folder.
 
     Writes the id column if there is one, the prediction, and p_LABEL for each class.
     """
     from arbtree.data.predictions import PREDICTIONS, Layout, format_of
 
-    tree, form = load_tree(model), format_of(output)
+    tree, form = load_tree(model, trust), format_of(output)
 
     def classify(piece: _Piece) -> np.ndarray:
         rows, names = piece

@@ -41,6 +41,7 @@ _Called = tuple[str, np.ndarray, np.ndarray]  # a sequence's name, BED lines, an
     show_default="the best F1 on held-out rows",
     help="Write the sites that reach it.",
 )
+@options.trust
 @options.force
 @click.pass_obj
 def scan(
@@ -50,6 +51,7 @@ def scan(
     output: Path,
     regions: list[Region],
     min_probability: float | None,
+    trust: bool,
     force: bool,
 ) -> None:
     """Find splice sites in a genome, and write them as sorted BED6.
@@ -60,7 +62,7 @@ def scan(
     from arbtree.data.genome.bed import BED, write_sorted
     from arbtree.data.genome.reading import selected_stretches
 
-    tree = load_tree(model)
+    tree = load_tree(model, trust)
     _check_model(tree, model)
     least = {
         cutoff.label: cutoff.probability if min_probability is None else min_probability

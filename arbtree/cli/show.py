@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
+from arbtree import codec
 from arbtree.cli import options, report
 from arbtree.cli.outline import level_of, print_outline
 from arbtree.cluster.team import Team
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
-from arbtree.tree.trained import TrainedTree, load_tree
+from arbtree.tree.trained import TrainedTree
 
 
 @click.command(epilog=options.example("arbtree show model.arb --plot tree.png", "arbtree show shards --json"))
@@ -32,7 +33,7 @@ def show(team: Team, path: Path, depth: int | None, plot: Path | None, force: bo
             raise click.UsageError(f"--plot draws a model, and {path} is a folder.")
         (report.as_json if as_json else _print_shards)(_of_shards(ShardFolder(path)))
         return
-    tree = load_tree(path)
+    tree = codec.load(path, TrainedTree)
     if plot:
         _draw(tree, path, plot, force)
     facts = _of_model(tree, path.stat().st_size)

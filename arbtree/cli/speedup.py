@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from arbtree.cli import options, report, training
+from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import open_shards, reading_options
 from arbtree.cli.train import MODEL_OPTIONS
 from arbtree.cluster.team import Team
@@ -34,7 +35,7 @@ _EXAMPLES = options.example(
 _COUNT = click.IntRange(1, MAX_SHARDS)
 
 
-@click.command(params=list(MODEL_OPTIONS), epilog=f"{training.recipes_help()}\n\n{_EXAMPLES}")
+@click.command(params=list(MODEL_OPTIONS), epilog=f"{recipes_help()}\n\n{_EXAMPLES}")
 @training.data
 @click.option(
     "--ranks",

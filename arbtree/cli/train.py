@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from arbtree.cli import options, training
+from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import reading_options, sharding_options
 from arbtree.cluster.team import Team
 from arbtree.data.tables.reading import Sharding
@@ -17,7 +18,7 @@ _EXAMPLES = options.example(
 )
 
 
-@click.command(epilog=f"{training.recipes_help()}\n\n{_EXAMPLES}")
+@click.command(epilog=f"{recipes_help()}\n\n{_EXAMPLES}")
 @training.data
 @options.output("model.arb", "The model file to write.")
 @training.learner

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import json
 import math
 import re
@@ -24,9 +23,8 @@ from arbtree.cluster.team import Team
 from arbtree.data import outputs
 from arbtree.data.rows import Shards
 from arbtree.errors import UserError
-from arbtree.learners import NAMED
 from arbtree.learners.notation import parse_recipe
-from arbtree.learners.recipe import Recipe, spell
+from arbtree.learners.recipe import Recipe
 from arbtree.tree.grow import Watcher
 from arbtree.tree.job import Job, Result
 from arbtree.tree.plan import Node
@@ -84,16 +82,6 @@ memory = click.option(
 trace = click.option("--trace", type=options.PATH, help="Write what each rank did, and when, as JSON Lines.")
 
 _TRACE = outputs.Kind("a trace", lambda path: outputs.head(path).startswith(b'{"rank": '))
-
-
-def recipes_help() -> str:
-    lines = ["\b", "Recipes, written like boost(rounds=100, rate=0.05):"]
-    for name, kind in NAMED.items():
-        lines.append(f"  {name:14}{inspect.cleandoc(kind.__doc__ or '').splitlines()[0]}")
-        for key, parameter in kind.parameters().items():
-            default = getattr(kind, key)
-            lines.append(f"    {key if default is None else f'{key}={spell(default)}':18}{parameter.help}")
-    return "\n".join(lines)
 
 
 def run(

@@ -7,19 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from arbtree.data.draws import derive, draws, ranks_in_class
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.learners.recipe import Model, Recipe, parameter, several
+from arbtree.learners.sampling import fold_numbers
 from arbtree.learners.vote import Mean, Plurality
-
-
-def fold_numbers(rows: Rows, folds: int, seed: int) -> np.ndarray:
-    """[row] its fold. Groups stay whole; without groups every fold has each class's share."""
-    keys = draws(derive(seed, "folds"), rows.units)
-    if rows.groups is None:
-        return ranks_in_class(rows.labels, keys) % folds
-    return np.unique(keys, return_inverse=True)[1] % folds
 
 
 def out_of_fold(recipe: Recipe, rows: Rows, folds: int, seed: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 from arbtree.errors import UserError
 from arbtree.learners import NAMED
 from arbtree.learners.pipeline import pipe
-from arbtree.learners.recipe import Recipe
+from arbtree.learners.recipe import Declared, Recipe
 from arbtree.learners.transform import Transform
 
 MAX_LENGTH = 10_000
@@ -38,15 +38,18 @@ def _part(node: ast.expr, depth: int) -> Any:
             return value
         case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
             return -value
+        case ast.Tuple(items) | ast.List(items):
+            return tuple(_part(item, depth + 1) for item in items)
         case ast.Name(name):
-            return _named(name).called_with()
+            return named(name).called_with()
         case ast.BinOp(op=ast.BitOr()):
             return pipe(*_steps(node, depth))
         case ast.Call(ast.Name(name), members, keywords):
-            settings = {word.arg or "": _setting(word.value, depth + 1) for word in keywords}
+            kind = named(name)
+            settings = {word.arg or "": _setting(word, kind, depth + 1) for word in keywords}
             if len(settings) < len(keywords):
                 raise UserError(f"In {name}, a parameter is given twice.")
-            return _named(name).called_with(*(_part(member, depth + 1) for member in members), **settings)
+            return kind.called_with(*(_part(member, depth + 1) for member in members), **settings)
     raise UserError(f"Cannot read the recipe from column {node.col_offset + 1} on. {_EXAMPLE}")
 
 
@@ -57,12 +60,13 @@ def _steps(node: ast.expr, depth: int) -> list[Any]:
     return [_part(node, depth)]
 
 
-def _setting(node: ast.expr, depth: int) -> Any:
-    """A bare word that names no recipe is a word, as in `distance=manhattan`."""
-    return node.id if isinstance(node, ast.Name) and node.id not in NAMED else _part(node, depth)
+def _setting(word: ast.keyword, kind: type[Declared], depth: int) -> Any:
+    """A bare word is a word, as in `kernel=linear`, unless it stands in a slot, as in `rank=f_score`."""
+    is_word = isinstance(word.value, ast.Name) and word.arg not in kind.slots()
+    return ast.unparse(word.value) if is_word else _part(word.value, depth)
 
 
-def _named(name: str) -> Any:
+def named(name: str) -> Any:
     if name.lower() in NAMED:
         return NAMED[name.lower()]
     close = difflib.get_close_matches(name.lower(), NAMED, n=1)

@@ -10,10 +10,11 @@ from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import UserError
+from arbtree.learners.features import by_batch
 from arbtree.learners.recipe import Model, Recipe, slot, spell
 from arbtree.learners.transform import Mapping, Transform
 
-_CELLS = 1 << 22  # mapped at once, so that scoring needs little memory beside the rows
+_WIDEST = 256  # attributes that shorten a batch; shorter batches would repeat a model's set-up too often
 
 
 @stored("pipeline")
@@ -23,9 +24,10 @@ class Piped(Model):
     model: Model
 
     def probabilities(self, rows: Rows) -> np.ndarray:
-        step = max(_CELLS // len(rows.space.sizes), 4096)
-        parts = (rows[first : first + step] for first in range(0, len(rows) or 1, step))
-        return np.concatenate([self.model.probabilities(self.mapping.apply(part)) for part in parts])
+        def score(batch: Rows) -> np.ndarray:
+            return self.model.probabilities(self.mapping.apply(batch))
+
+        return by_batch(score, rows, min(len(rows.space.sizes), _WIDEST))
 
     def check(self, space: Space) -> None:
         self.model.check(self.mapping.check(space))

@@ -135,6 +135,8 @@ class Declared:
 
 
 def spell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(spell, value))}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.learners.recipe import Declared
@@ -24,6 +25,19 @@ class Mapping(ABC):
     def cost(self, space: Space) -> float:
         """Rough nanoseconds to map a row."""
         return 5.0 * len(space.sizes)
+
+
+@stored("unchanged")
+@dataclass(frozen=True)
+class Unchanged(Mapping):
+    def apply(self, rows: Rows) -> Rows:
+        return rows
+
+    def check(self, space: Space) -> Space:
+        return space
+
+    def cost(self, space: Space) -> float:
+        return 0.0
 
 
 @dataclass(frozen=True)

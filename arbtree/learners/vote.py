@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arbtree.codec import stored
+from arbtree.codec import Floats, stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
-from arbtree.learners.counting import scores_of, softmax
+from arbtree.learners.counting import are_shares, scores_of, softmax
 from arbtree.learners.recipe import Model
 
 _TIE_BREAK = 1e-3  # of a ballot, shared out by the voter's probabilities
@@ -65,3 +65,25 @@ class Pool(Mean):
         for member, weight in zip(self.members, self.weights, strict=True):
             total += scores_of(member.probabilities(rows)) * np.float32(weight)
         return total
+
+
+@stored("constant")
+@dataclass(frozen=True, eq=False)
+class Constant(Model):
+    """The training rows' own vote, for where they are too few or too alike to learn from."""
+
+    shares: Floats  # [class]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Constant":
+        weights = rows.class_weights()
+        return cls((weights / weights.sum()).astype(np.float32))
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return np.tile(self.shares, (len(rows), 1))
+
+    def check(self, space: Space) -> None:
+        require(len(self.shares) == space.classes and are_shares(self.shares), "a constant is malformed")
+
+    def cost(self, space: Space) -> float:
+        return space.classes

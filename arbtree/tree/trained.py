@@ -6,6 +6,8 @@ from pathlib import Path
 
 from arbtree import codec
 from arbtree.data.schema import Schema
+from arbtree.errors import UserError
+from arbtree.learners.plugin import plugins_in
 from arbtree.learners.recipe import Model
 from arbtree.tree.cutoffs import Cutoff
 
@@ -52,5 +54,12 @@ class TrainedTree:
         self.model.check(self.schema.space)
 
 
-def load_tree(path: Path) -> TrainedTree:
-    return codec.load(path, TrainedTree)
+def load_tree(path: Path, trust: bool = False) -> TrainedTree:
+    """A model that is safe to score with, unless the user trusts it."""
+    tree = codec.load(path, TrainedTree)
+    if not trust and (source := next(plugins_in(tree.model), None)) is not None:
+        raise UserError(
+            f"{path} holds a plug-in learner ({source}), and using it can run any code. "
+            "If you trust whoever made the file, add --trust."
+        )
+    return tree

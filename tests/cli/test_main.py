@@ -41,5 +41,5 @@ def test_a_missing_file_gets_one_line(arbtree):
 
 def test_a_fault_in_arbtree_gets_one_line_that_says_so(arbtree, monkeypatch):
     monkeypatch.delenv("ARBTREE_TRACEBACK")
-    monkeypatch.setattr("arbtree.cli.show.load_tree", lambda path: 1 / 0)
+    monkeypatch.setattr("arbtree.codec.load", lambda path, kind: 1 / 0)
     assert arbtree("show", "model.arb").error.startswith("ZeroDivisionError: division by zero")

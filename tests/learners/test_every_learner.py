@@ -7,17 +7,27 @@ from hypothesis import given, settings
 from arbtree import codec
 from arbtree.errors import DamagedError
 from arbtree.learners.notation import parse_recipe
-from tests.samples import any_rows, noisy_rows, rows_of
+from tests.samples import any_rows, noisy_rows, rows_of, with_extremes
 
 RECIPES = ["id3", "cart", "bayes", "wpebls", "boost"]
+RECIPES += ["ssv", "forest(trees=10)", "forest(trees=10, cuts=random)", "linear", "fsm"]
+RECIPES += ["standardize | svm", "standardize | svm(kernel=linear)", "standardize | knn(k=25)"]
+RECIPES += [
+    "select(keep=2) | knn(distance=manhattan, weights=distance)",
+    "knn(k=25, distance=value_difference)",
+]
 RECIPES += ["standardize | select(keep=3) | bayes", "weighted_vote(id3, bayes)"]
+RECIPES += ["competence(cart, bayes)", "stack(id3, bayes)", "stack(id3, bayes, final=linear)"]
+RECIPES += ['sklearn("sklearn.tree.DecisionTreeClassifier", min_samples_leaf=5)']
+RECIPES += ["one_hot | pca(keep=40) | linear", "class_shares | cart", "discretize(by=ssv) | bayes"]
+OF_ANY_LENGTH = ("flagged", "present", "kept")  # lists of places, any of which may be left out
 
 pytestmark = [pytest.mark.parametrize("recipe", [*map(parse_recipe, RECIPES)], ids=RECIPES)]
 
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25)
-@given(rows=any_rows())
+@given(rows=any_rows().map(with_extremes))
 def test_any_rows_give_a_sound_model_that_survives_the_codec(recipe, rows):
     model = codec.decode(codec.encode(recipe.fit(rows, 0)))
     model.check(rows.space)
@@ -47,12 +57,26 @@ def test_the_scale_of_the_weights_does_not_matter(recipe):
     np.testing.assert_array_equal(small.probabilities(rows), large.probabilities(rows))
 
 
-def test_a_model_with_an_index_out_of_range_or_a_short_array_is_refused(recipe):
+def damaged(value, name=""):
+    """Copies of a stored value, each with one array too long, too short or out of range."""
+    if isinstance(value, np.ndarray):
+        yield from [np.concatenate([value, value[-1:]])] if value.size else []
+        yield from [value[:-1]] if value.size and name not in OF_ANY_LENGTH else []
+        yield from (
+            np.full_like(value, wild) for wild in (-1, 10**6) if value.size and value.dtype == np.int32
+        )
+    elif isinstance(value, tuple) and value:
+        yield from ((*value[:-1], part) for part in damaged(value[-1]))
+    elif dataclasses.is_dataclass(value):
+        # Any list of edges is sound, and so are a plug-in's bytes until they are trusted.
+        for name in {field.name for field in dataclasses.fields(value)} - {"edges", "archive"}:
+            yield from (
+                dataclasses.replace(value, **{name: part}) for part in damaged(getattr(value, name), name)
+            )
+
+
+def test_a_model_with_an_index_out_of_range_or_an_array_of_the_wrong_length_is_refused(recipe):
     rows = noisy_rows(400)
-    model = recipe.fit(rows, 0)
-    for name, array in vars(model).items():
-        if isinstance(array, np.ndarray):
-            wild = [np.full_like(array, value) for value in (-1, 10**6) if array.dtype == np.int32]
-            for damaged in (array[:-1], *wild):
-                with pytest.raises(DamagedError):
-                    dataclasses.replace(model, **{name: damaged}).check(rows.space)
+    for model in damaged(recipe.fit(rows, 0)):
+        with pytest.raises(DamagedError):
+            model.check(rows.space)

@@ -9,9 +9,54 @@ from arbtree.codec import Doubles, stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
-from arbtree.learners.moments import finite_range, mean_and_deviation
+from arbtree.learners.moments import LARGEST, finite_range, mean_and_deviation
 from arbtree.learners.recipe import parameter
 from arbtree.learners.transform import Mapping, Transform
+from arbtree.learners.transforms.derived import Derived
+
+_SPANS = ("feature", "all", "row")
+_OUTLIERS = ("count", "ignore")
+_FENCE = 1.5  # interquartile ranges beyond a quartile, where outliers begin (Tukey)
+
+
+@stored("ruler")
+@dataclass(frozen=True)
+class Ruler:
+    """A way to measure columns of numbers."""
+
+    low: int | None  # their range is to run from here to 1; None for mean 0 and deviation 1
+    ignores_outliers: bool
+
+    def __post_init__(self) -> None:
+        require(self.low in (None, 0, -1), "a scale is out of range")
+
+    def measure(self, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[column] the value that becomes 0, and the difference that becomes 1."""
+        if self.ignores_outliers:
+            numbers = _without_outliers(numbers)
+        if self.low is None:
+            centres, units = mean_and_deviation(numbers, weights)
+        else:
+            least, greatest = finite_range(numbers)
+            units = (greatest - least) / (1 - self.low)
+            centres = least - self.low * units
+        return centres, np.where(units > 0, units, 1)
+
+
+def _without_outliers(numbers: np.ndarray) -> np.ndarray:
+    """They become gaps. A column whose quartiles are equal has none, or nothing of it would be left."""
+    known = np.isfinite(numbers)
+    rising = np.sort(np.where(known, numbers.clip(-LARGEST, LARGEST), np.nan), axis=0)
+    quarter, last = known.sum(axis=0, keepdims=True) // 4, known.sum(axis=0, keepdims=True) - 1
+    low, high = np.take_along_axis(rising, quarter, 0), np.take_along_axis(rising, last - quarter, 0)
+    reach, kept = _FENCE * (high - low), numbers.copy(order="K")
+    kept[(reach > 0) & ((numbers < low - reach) | (numbers > high + reach))] = np.nan
+    return kept
+
+
+def _scaled(numbers: np.ndarray, centres: np.ndarray, units: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return (numbers - centres) / units
 
 
 @stored("scaled")
@@ -23,8 +68,7 @@ class Scaled(Mapping):
     units: Doubles
 
     def apply(self, rows: Rows) -> Rows:
-        with np.errstate(over="ignore"):
-            return replace(rows, numbers=(rows.numbers - self.centres) / self.units)
+        return replace(rows, numbers=_scaled(rows.numbers, self.centres, self.units))
 
     def check(self, space: Space) -> Space:
         require(len(self.centres) == len(self.units) == sum(space.ordered), "a scale is malformed")
@@ -32,16 +76,44 @@ class Scaled(Mapping):
         return space
 
 
+@stored("scaled by row")
+@dataclass(frozen=True, eq=False)
+class ScaledByRow(Derived):
+    ruler: Ruler
+
+    def derive(self, rows: Rows) -> np.ndarray:
+        columns = rows.numbers.T
+        return _scaled(columns, *self.ruler.measure(columns, np.ones(len(columns)))).T
+
+    def count(self, space: Space) -> int:
+        require(any(space.ordered), "a scale has no numbers")
+        return sum(space.ordered)
+
+    def keeps(self, space: Space) -> np.ndarray:
+        return np.logical_not(space.ordered)
+
+
 @dataclass(frozen=True)
 class Scaling(Transform):
-    def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
-        centres, units = self.measure(rows.numbers, rows.counts())
-        mapping = Scaled(centres, np.where(units > 0, units, 1))
-        return mapping, mapping.apply(rows)
+    over: str = parameter(
+        "feature", "what shares a scale: a column, all numbers, or a row's", str, _SPANS, _SPANS
+    )
+    outliers: str = parameter("count", "whether they count in finding the scale", str, _OUTLIERS, _OUTLIERS)
 
     @abstractmethod
-    def measure(self, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[column] the value that becomes 0, and the difference that becomes 1."""
+    def range_start(self) -> int | None: ...
+
+    def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
+        ruler, count = Ruler(self.range_start(), self.outliers == "ignore"), rows.numbers.shape[1]
+        if self.over == "feature" or count == 0:
+            mapping = Scaled(*ruler.measure(rows.numbers, rows.counts()))
+        elif self.over == "all":
+            centre, unit = ruler.measure(rows.numbers.reshape(-1, 1), rows.counts().repeat(count))
+            mapping = Scaled(centre.repeat(count), unit.repeat(count))
+        else:
+            by_row = ScaledByRow((), ruler)
+            return by_row.fitted(rows, by_row.derive(rows))
+        return mapping, mapping.apply(rows)
 
 
 @dataclass(frozen=True)
@@ -50,8 +122,8 @@ class Standardize(Scaling):
 
     name = "standardize"
 
-    def measure(self, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return mean_and_deviation(numbers, weights)
+    def range_start(self) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -62,7 +134,5 @@ class Rescale(Scaling):
 
     low: int = parameter(0, "where the range starts", int, (-1, 0))
 
-    def measure(self, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        least, greatest = finite_range(numbers)
-        unit = (greatest - least) / (1 - self.low)
-        return least - self.low * unit, unit
+    def range_start(self) -> int:
+        return self.low

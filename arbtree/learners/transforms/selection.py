@@ -1,6 +1,6 @@
 """Keeping the attributes that rank best."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from arbtree.codec import Ints, stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
+from arbtree.learners.attributes import keeping, narrowed
+from arbtree.learners.counting import are_rising_places
 from arbtree.learners.recipe import parameter, slot
 from arbtree.learners.transform import Mapping, Ranking, Transform
 from arbtree.learners.transforms.rankings import FScore
@@ -19,19 +21,11 @@ class Selected(Mapping):
     kept: Ints  # attributes, rising
 
     def apply(self, rows: Rows) -> Rows:
-        space = _narrowed(rows.space, self.kept)
-        columns = np.isin(np.flatnonzero(rows.space.ordered), self.kept)
-        packed = space.pack(rows.space.unpack(rows.packed)[self.kept])
-        return replace(rows, space=space, packed=packed, numbers=rows.numbers.compress(columns, axis=1))
+        return keeping(rows, self.kept)
 
     def check(self, space: Space) -> Space:
-        steps = np.diff(self.kept.astype(np.int64), prepend=-1, append=len(space.sizes))
-        require((steps > 0).all(), "a selection of attributes is malformed")
-        return _narrowed(space, self.kept)
-
-
-def _narrowed(space: Space, kept: np.ndarray) -> Space:
-    return Space(tuple(space.sizes[k] for k in kept), tuple(space.ordered[k] for k in kept), space.classes)
+        require(are_rising_places(self.kept, len(space.sizes)), "a selection of attributes is malformed")
+        return narrowed(space, self.kept)
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,7 @@ class Select(Transform):
         return super().cost(space, rows) + self.rank.cost(space, rows)
 
     def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        return _narrowed(space, np.arange(self._count(space))), rows
+        return narrowed(space, np.arange(self._count(space))), rows
 
     def _count(self, space: Space) -> int:
         return min(self.keep or (len(space.sizes) + 1) // 2, len(space.sizes))

@@ -1,0 +1,124 @@
+"""Rows as columns of finite floats, for the learners that do arithmetic on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from arbtree.codec import Doubles, Ints, stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import MISSING, Space
+from arbtree.errors import require
+from arbtree.learners.counting import are_rising_places, attribute_of_bins, class_counts
+from arbtree.learners.moments import finite_range, mean_and_deviation
+
+LANES = 64  # rows in a tile, see native_kernels.dense
+_FARTHEST = 1e11  # from a column's centre; no sum of squares of such values overflows a float32
+_SPARE_FLAGS = 1024  # beside four for each attribute
+_CELLS = 1 << 20  # in the tiles of a batch
+
+
+@stored("features")
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A column for each number, then a flag of 0 or 1 for each category and each number's gaps.
+
+    A gap counts as the mean, and an infinity as the farthest value that training saw on its side.
+    """
+
+    means: Doubles  # [number]
+    units: Doubles
+    lows: Doubles
+    highs: Doubles
+    flagged: Ints  # the bins that have a flag, rising
+
+    @classmethod
+    def standardised(cls, rows: Rows) -> "Features":
+        means, deviations = mean_and_deviation(rows.numbers, rows.counts())
+        units = np.where(deviations > 0, deviations, 1)
+        return cls(means, units, *finite_range(rows.numbers), _flagged_bins(rows))
+
+    @classmethod
+    def centred(cls, rows: Rows) -> "Features":
+        """Numbers keep their scale."""
+        return replace(cls.standardised(rows), units=np.ones(rows.numbers.shape[1]))
+
+    @property
+    def width(self) -> int:
+        return len(self.means) + len(self.flagged)
+
+    def columns(self, rows: Rows) -> np.ndarray:
+        """float32 [column, row]."""
+        return np.concatenate([self.numbers(rows).T, self.flags(rows)], dtype=np.float32)
+
+    def tiles(self, rows: Rows) -> np.ndarray:
+        return tiled(self.columns(rows))
+
+    def filled(self, rows: Rows) -> np.ndarray:
+        """[row, number] the exact numbers, with gaps and infinities replaced."""
+        numbers = rows.numbers
+        if np.isfinite(numbers).all():
+            return numbers
+        ends = np.where(np.isnan(numbers), self.means, np.where(numbers > 0, self.highs, self.lows))
+        return np.where(np.isfinite(numbers), numbers, ends)
+
+    def numbers(self, rows: Rows) -> np.ndarray:
+        """float32 [row, number]."""
+        with np.errstate(over="ignore"):
+            return (
+                ((self.filled(rows) - self.means) / self.units).astype(np.float32).clip(-_FARTHEST, _FARTHEST)
+            )
+
+    def flags(self, rows: Rows) -> np.ndarray:
+        """Boolean [flag, row]."""
+        if len(self.flagged) == 0:
+            return np.empty((0, len(rows)), bool)
+        attributes = attribute_of_bins(rows.space)[self.flagged]
+        codes = (self.flagged - rows.space.packing.first_bin[attributes]).astype(np.uint8)
+        return rows.space.unpack(rows.packed)[attributes] == codes[:, None]
+
+    def check(self, space: Space) -> None:
+        arrays, fault = (self.means, self.units, self.lows, self.highs), "a table of features is malformed"
+        require(all(len(array) == sum(space.ordered) and np.isfinite(array).all() for array in arrays), fault)
+        require((self.units > 0).all() and are_rising_places(self.flagged, space.bins), fault)
+
+
+def _flagged_bins(rows: Rows) -> np.ndarray:
+    """Those that the rows use; where they are very many, the commonest."""
+    space, counts = rows.space, class_counts(rows).sum(axis=1)
+    is_value = np.repeat(space.ordered, space.sizes)
+    is_value[space.packing.first_bin[:-1] + MISSING] = False
+    used = np.flatnonzero((counts > 0) & ~is_value)
+    commonest = np.argsort(-counts[used], kind="stable")[: _SPARE_FLAGS + 4 * len(space.sizes)]
+    return np.sort(used[commonest]).astype(np.int32)
+
+
+def likely_width(space: Space) -> int:
+    """Of the features of rows that have not been seen."""
+    flags = sum(size - 1 for size, ordered in zip(space.sizes, space.ordered, strict=True) if not ordered)
+    return sum(space.ordered) + min(flags, _SPARE_FLAGS + 4 * len(space.sizes))
+
+
+def tiled(columns: np.ndarray) -> np.ndarray:
+    """[column, row] to float32 [tile, column, LANES], with zeros after the last row."""
+    width, count = columns.shape
+    whole, rest = divmod(count, LANES)
+    tiles = np.zeros((whole + (rest > 0), width, LANES), np.float32)
+    tiles[:whole] = columns[:, : count - rest].reshape(width, whole, LANES).transpose(1, 0, 2)
+    tiles[whole:, :, :rest] = columns[:, count - rest :]
+    return tiles
+
+
+def untiled(tiles: np.ndarray, count: int) -> np.ndarray:
+    """[row, column], for the first `count` rows."""
+    return tiles.transpose(0, 2, 1).copy().reshape(len(tiles) * LANES, tiles.shape[1])[:count]
+
+
+def batches(rows: Rows, width: int) -> list[Rows]:
+    """Runs of rows that take little memory at `width` numbers a row. There is at least one."""
+    step = max(_CELLS // (width + 1) // LANES, 1) * LANES
+    return [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
+
+
+def by_batch(work: Callable[[Rows], np.ndarray], rows: Rows, width: int) -> np.ndarray:
+    return np.concatenate([work(batch) for batch in batches(rows, width)])

@@ -1,0 +1,112 @@
+"""Logistic regression."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import FloatTable, Ints, stored
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.calibration import among_all_classes
+from arbtree.learners.counting import are_rising_places, bounded, logs
+from arbtree.learners.features import LANES, Features, batches, by_batch, likely_width, tiled, untiled
+from arbtree.learners.minimise import minimise
+from arbtree.learners.recipe import Model, Recipe, parameter
+
+_HELD_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
+_TOLERANCE = 3e-6
+_Part = tuple[
+    np.ndarray, np.ndarray, np.ndarray
+]  # tiles of features, where each row's class scores, tiles of weights
+
+
+@stored("linear")
+@dataclass(frozen=True, eq=False)
+class LinearModel(Model):
+    features: Features
+    present: Ints  # the classes that training saw
+    weights: FloatTable  # [present class, feature + 1], the intercept last
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        def score(batch: Rows) -> np.ndarray:
+            return untiled(_shares(_design(self.features, batch), self.weights), len(batch))
+
+        shares = by_batch(score, rows, sum(self.weights.shape))
+        return among_all_classes(shares, self.present, rows.space.classes)
+
+    def check(self, space: Space) -> None:
+        self.features.check(space)
+        fault = "a linear model is malformed"
+        require(self.weights.shape == (len(self.present), self.features.width + 1), fault)
+        require(len(self.present) and are_rising_places(self.present, space.classes), fault)
+        require(bounded(self.weights), fault)
+
+    def cost(self, space: Space) -> float:
+        return 3 * self.features.width + 0.03 * self.weights.size
+
+
+@dataclass(frozen=True)
+class Linear(Recipe):
+    """Logistic regression on standardised numbers and a flag for each category."""
+
+    name = "linear"
+
+    l2: float = parameter(1.0, "the penalty on half the squared weights", float, (1e-6, 1e9), (0.01, 300.0))
+    steps: int = parameter(200, "the most steps of L-BFGS", int, (1, 100_000))
+
+    def fit(self, rows: Rows, seed: int) -> LinearModel:
+        features, present = Features.standardised(rows), np.flatnonzero(rows.class_weights()).astype(np.int32)
+        loss = _LogLoss(features, rows.weighted(rows.counts()), present, self.l2)
+        weights = minimise(loss, loss.curvature(), self.steps, _TOLERANCE)
+        return LinearModel(features, present, weights.astype(np.float32))
+
+    def cost(self, space: Space, rows: int) -> float:
+        step = 1e-4 + 1e-9 * rows * (5 + likely_width(space) * (0.2 + 0.06 * space.classes))
+        return min(self.steps, 50) * step
+
+
+class _LogLoss:
+    """The penalised log loss of [class, feature + 1] weights, with its gradient."""
+
+    def __init__(self, features: Features, rows: Rows, present: np.ndarray, l2: float) -> None:
+        self.features, self.present = features, present
+        self.penalties = np.r_[np.full(features.width, l2), 0]
+        self.batches = batches(rows, width := features.width + len(present))
+        held = _HELD_CELLS // (len(self.batches[0]) * width)
+        self.held = [self._lay_out(batch) for batch in self.batches[:held]]
+
+    def __call__(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        gradient = weights * self.penalties
+        loss = (weights * gradient).sum() / 2
+        for design, own, counts in self._parts():
+            shares = _shares(design, weights.astype(np.float32))
+            right = shares.take(own)
+            loss -= (logs(right) * counts.reshape(-1)[: len(own)]).sum(dtype=float)
+            shares.put(own, right - 1)
+            shares *= counts
+            gradient += kernels.dense.cross(shares, design)
+        return loss, gradient
+
+    def curvature(self) -> np.ndarray:
+        squares = sum(kernels.dense.cross(counts, design * design) for design, _, counts in self._parts())
+        return np.tile(squares / len(self.present) / 4 + self.penalties, (len(self.present), 1))
+
+    def _parts(self) -> Iterator[_Part]:
+        return itertools.chain(self.held, map(self._lay_out, self.batches[len(self.held) :]))
+
+    def _lay_out(self, rows: Rows) -> _Part:
+        tile, lane = np.divmod(np.arange(len(rows)), LANES)
+        own = (tile * len(self.present) + np.searchsorted(self.present, rows.labels)) * LANES + lane
+        return _design(self.features, rows), own, tiled(rows.weights[None])
+
+
+def _design(features: Features, rows: Rows) -> np.ndarray:
+    return tiled(np.concatenate([features.columns(rows), np.ones((1, len(rows)), np.float32)]))
+
+
+def _shares(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return kernels.dense.softmax(kernels.dense.product(design, weights))

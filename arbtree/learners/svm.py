@@ -1,0 +1,153 @@
+"""Support vector machines, one for each pair of classes. LIBSVM fits them, through scikit-learn."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import FloatTable, Ints, stored
+from arbtree.data.draws import derive, draws
+from arbtree.data.rows import Rows
+from arbtree.data.space import Space
+from arbtree.errors import require
+from arbtree.learners.calibration import among_all_classes, best_sharpness
+from arbtree.learners.counting import are_rising_places, bounded
+from arbtree.learners.features import Features, by_batch, likely_width, tiled, untiled
+from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.vote import Constant
+
+_KERNELS = ("gaussian", "linear")
+_TABLED_ROWS = 5000  # up to here every pair's kernel is worked out beforehand, in 200 MB at most
+_CALIBRATING_ROWS = 1500
+_SHARPNESSES = (3.0, 0.5, 1.0, 1.5, 2.0, 4.0, 5.0, 6.5)  # the first wins a tie
+
+
+@stored("svm")
+@dataclass(frozen=True, eq=False)
+class SvmModel(Model):
+    features: Features
+    gaussian: bool
+    gamma: float
+    present: Ints  # the classes that training saw
+    ends: Ints  # [present class] where its support vectors end
+    vectors: FloatTable  # [vector, feature]
+    pulls: FloatTable  # [present class, vector] the vector's weight against that class
+    biases: FloatTable  # [present class, present class] for the first against the second
+    sharpness: float
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        width = sum(self.vectors.shape) + self.biases.size
+        return by_batch(lambda batch: self.shares(self.margins(batch), batch), rows, width)
+
+    def margins(self, rows: Rows) -> np.ndarray:
+        """[tile, class, rival, lane] by how much each class beats each other."""
+        near = _kernel(self.features.tiles(rows), self.vectors, self.gaussian, self.gamma)
+        parts = zip(np.split(near, self.ends[:-1], 1), np.split(self.pulls, self.ends[:-1], 1), strict=True)
+        drawn = np.stack([kernels.dense.product(own.copy(), pulls.copy()) for own, pulls in parts], axis=1)
+        return drawn - drawn.transpose(0, 2, 1, 3) + self.biases[:, :, None]
+
+    def shares(self, margins: np.ndarray, rows: Rows) -> np.ndarray:
+        """A class gets one over the sum of the odds against it in all pairs, its own even odds included."""
+        against = (margins * np.float32(-self.sharpness)).clip(-30, 30) - np.float32(30)
+        shares = untiled(1 / kernels.dense.exponentiate(against).sum(axis=2), len(rows))
+        return among_all_classes(shares / shares.sum(axis=1, keepdims=True), self.present, rows.space.classes)
+
+    def check(self, space: Space) -> None:
+        self.features.check(space)
+        fault, classes, vectors = (
+            "a support vector machine is malformed",
+            len(self.present),
+            len(self.vectors),
+        )
+        require(are_rising_places(self.present, space.classes) and len(self.ends) == classes > 1, fault)
+        require(are_rising_places(self.ends, vectors + 1) and self.ends[-1] == vectors, fault)
+        require(
+            self.vectors.shape[1] == self.features.width and self.pulls.shape == (classes, vectors), fault
+        )
+        require(
+            self.biases.shape == (classes, classes) and bounded(self.vectors, self.pulls, self.biases), fault
+        )
+        require(0 < self.gamma <= 1e9 and 0 < self.sharpness <= 100, fault)
+
+    def cost(self, space: Space) -> float:
+        return 0.05 * (self.vectors.size + self.pulls.size) + len(self.vectors) + 2 * self.biases.size
+
+
+@dataclass(frozen=True)
+class Svm(Recipe):
+    """A support vector machine. Numbers keep their scale, so it usually follows standardize."""
+
+    name = "svm"
+    comfortable_rows = 10_000
+
+    kernel: str = parameter("gaussian", "exp(-gamma |a - b|²), or gamma a·b", str, _KERNELS, _KERNELS[:1])
+    c: float = parameter(5.0, "the price of a row's step over the margin", float, (1e-6, 1e6), (0.3, 300.0))
+    gamma: float | None = parameter(None, "the kernel's scale; by default set by width", float, (1e-30, 1e9))
+    width: float = parameter(
+        1.0, "sets gamma to 1 over this times the features' total variance", float, (1e-6, 1e6), (0.15, 15.0)
+    )
+
+    def fit(self, rows: Rows, seed: int) -> Model:
+        rows = rows.weighted(rows.counts().clip(1e-5, 1e5))
+        model = self._fit(rows)
+        return replace(model, sharpness=self._sharpness(rows, seed)) if isinstance(model, SvmModel) else model
+
+    def cost(self, space: Space, rows: int) -> float:
+        pair = 1e-8 + likely_width(space) * (5e-11 if rows <= _TABLED_ROWS else 5e-10)
+        return 3e-3 + pair * (rows**2 + min(rows, _CALIBRATING_ROWS) ** 2 / 2)
+
+    def _fit(self, rows: Rows) -> SvmModel | Constant:
+        features, present = Features.centred(rows), np.unique(rows.labels)
+        if len(present) == 1:
+            return Constant.of(rows)
+        points = features.columns(rows).T.copy()
+        variance = points.var(axis=0, dtype=float).sum()
+        gamma = self.gamma or min(1 / (self.width * (variance or 1)), 1e9)
+        solved = self._solve(points, gamma, rows)
+        ends = np.cumsum(solved.n_support_, dtype=np.int32)
+        vectors, gaussian = points[solved.support_], self.kernel == "gaussian"
+        return SvmModel(features, gaussian, gamma, present, ends, vectors, *_by_pair(solved), _SHARPNESSES[0])
+
+    def _solve(self, points: np.ndarray, gamma: float, rows: Rows) -> Any:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import SVC
+
+        gaussian, limit = self.kernel == "gaussian", 100 * len(rows) + 10_000
+        if len(rows) <= _TABLED_ROWS:
+            table = untiled(_kernel(tiled(points.T), points, gaussian, gamma), len(rows))
+            solver, given = SVC(kernel="precomputed"), table
+        else:
+            solver, given = SVC(kernel="rbf" if gaussian else "poly", degree=1, gamma=gamma), points
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return solver.set_params(C=self.c, max_iter=limit).fit(given, rows.labels, rows.weights)
+
+    def _sharpness(self, rows: Rows, seed: int) -> float:
+        """The best for a machine that was fitted on three quarters of a sample, on the other quarter."""
+        keys = draws(derive(seed, "sharpness"), rows.units) * max(len(rows) / _CALIBRATING_ROWS, 1)
+        learned, held = rows[keys < 0.75], rows[(keys >= 0.75) & (keys < 1)]
+        if min(len(learned), len(held)) < 10 or not isinstance(model := self._fit(learned), SvmModel):
+            return _SHARPNESSES[0]
+        margins = model.margins(held)
+        return best_sharpness(
+            _SHARPNESSES, lambda it: replace(model, sharpness=it).shares(margins, held), held
+        )
+
+
+def _kernel(tiles: np.ndarray, vectors: np.ndarray, gaussian: bool, gamma: float) -> np.ndarray:
+    if not gaussian:
+        return kernels.dense.product(tiles, vectors * np.float32(gamma))
+    return kernels.dense.exponentiate(kernels.dense.closeness(tiles, vectors, np.full_like(vectors, gamma)))
+
+
+def _by_pair(solved: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`pulls` and `biases`. LIBSVM omits a vector's own class; scikit-learn flips a lone pair's sign."""
+    classes = len(solved.n_support_)
+    pulls = np.zeros((len(solved.support_), classes), np.float32)
+    pulls[np.arange(classes) != np.arange(classes).repeat(solved.n_support_)[:, None]] = np.abs(
+        solved.dual_coef_.T
+    ).ravel()
+    biases = np.zeros((classes, classes), np.float32)
+    biases[np.triu_indices(classes, 1)] = solved.intercept_ if classes > 2 else -solved.intercept_
+    return pulls.T.copy(), biases - biases.T

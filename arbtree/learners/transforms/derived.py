@@ -1,0 +1,68 @@
+"""Mappings that work out new numbers, and so must bin them anew."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from arbtree.codec import Doubles
+from arbtree.data.rows import Rows
+from arbtree.data.space import BYTE_VALUES, Space, bin_edges, bin_numbers
+from arbtree.errors import require
+from arbtree.learners.transform import Mapping
+
+_BINNED_ROWS = 50_000  # that settle the edges
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(Mapping):
+    """Its rows have the attributes that it keeps, and then its new numbers."""
+
+    edges: tuple[Doubles, ...]  # of each new number
+
+    @abstractmethod
+    def derive(self, rows: Rows) -> np.ndarray:
+        """[row, new number]."""
+
+    @abstractmethod
+    def count(self, space: Space) -> int:
+        """How many numbers it derives. Raises DamagedError unless it suits `space`."""
+
+    def keeps(self, space: Space) -> np.ndarray:
+        """[attribute] whether it stays."""
+        return np.zeros(len(space.sizes), bool)
+
+    def fitted(self, rows: Rows, numbers: np.ndarray) -> tuple[Self, Rows]:
+        """With edges that suit the training rows' new numbers."""
+        sample = numbers[:: len(numbers) // _BINNED_ROWS + 1].astype(float)
+        mapping = replace(self, edges=tuple(map(bin_edges, sample.T)))
+        return mapping, mapping._with(rows, numbers)
+
+    def apply(self, rows: Rows) -> Rows:
+        return self._with(rows, self.derive(rows))
+
+    def check(self, space: Space) -> Space:
+        require(len(self.edges) == self.count(space), "a transform has the wrong number of results")
+        return self._space(space)
+
+    def cost(self, space: Space) -> float:
+        return 10.0 * (len(space.sizes) + len(self.edges))
+
+    def _space(self, space: Space) -> Space:
+        kept = np.flatnonzero(self.keeps(space))
+        sizes = (*(space.sizes[k] for k in kept), *(len(edges) + 2 for edges in self.edges))
+        return Space(sizes, (*(space.ordered[k] for k in kept), *[True] * len(self.edges)), space.classes)
+
+    def _with(self, rows: Rows, numbers: np.ndarray) -> Rows:
+        space, kept = self._space(rows.space), self.keeps(rows.space)
+        codes = [*rows.space.unpack(rows.packed)[kept], *map(bin_numbers, self.edges, numbers.T)]
+        exact = np.hstack([rows.numbers[:, kept[list(rows.space.ordered)]], numbers], dtype=float)
+        return replace(
+            rows, space=space, packed=space.pack(np.array(codes)), numbers=np.ascontiguousarray(exact)
+        )
+
+
+def of_numbers(count: int, classes: int) -> Space:
+    """A space like that of so many derived numbers."""
+    return Space((BYTE_VALUES,) * max(count, 1), (True,) * max(count, 1), classes)
