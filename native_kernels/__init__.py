@@ -6,13 +6,30 @@ that runs no kernel never pays for importing Numba.
 
 import importlib
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _importing = threading.RLock()  # threads that enter Numba by different modules can deadlock
+_loading = threading.local()
 
 
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    with _importing:
+    with _importing, loading():
         return importlib.import_module(f"{__name__}.{name}")
+
+
+def work_clock() -> float:
+    """This thread's CPU seconds, less those for loading and compiling kernels, which a process does once."""
+    return time.thread_time() - getattr(_loading, "seconds", 0.0)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Stops the `work_clock`."""
+    stopped_at = work_clock()
+    yield
+    _loading.seconds = time.thread_time() - stopped_at

@@ -24,6 +24,8 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
+from native_kernels import loading
+
 CPU_FEATURES: str = (
     llvmlite.binding.get_host_cpu_features().flatten()
     if numba.config.CPU_FEATURES is None
@@ -56,6 +58,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     load_or_compile = dispatcher.compile
 
     @global_compiler_lock
+    @loading()
     def compile_once(signature: Any) -> Any:
         # A folder for each signature, since two hosts that add to one index of Numba's can mix up its files.
         folder = cache_folder() / _digest(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import native_kernels as kernels
 from arbtree.codec import stored
 
 
@@ -17,7 +18,7 @@ class Span:
     shard: int | None
     start: float  # seconds since the epoch
     seconds: float
-    cpu_seconds: float
+    cpu_seconds: float  # without loading kernels
     sent: str = ""  # the type of the value in an outgoing message
     sent_bytes: int = 0
 
@@ -30,7 +31,7 @@ class Trace:
 
     @contextmanager
     def span(self, activity: str, shard: int | None = None, sent: str = "", size: int = 0) -> Iterator[None]:
-        start, cpu = time.time(), time.thread_time()
+        start, cpu = time.time(), kernels.work_clock()
         yield
-        seconds, cpu = time.time() - start, time.thread_time() - cpu
+        seconds, cpu = time.time() - start, kernels.work_clock() - cpu
         self.spans.append(Span(self.rank, activity, self.node, shard, start, seconds, cpu, sent, size))
