@@ -3,13 +3,16 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP = $(VENV)/bin/python -m pip --quiet
 
-.PHONY: demo genome test lint
+.PHONY: demo figures genome test lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/python -m experiments.demo
 
 genome: $(VENV)/installed
 	$(VENV)/bin/python -m experiments.genome_demo
+
+figures: $(VENV)/installed
+	$(VENV)/bin/python -m experiments.figures
 
 test: lint
 	$(VENV)/bin/python -m pytest -n 2

@@ -15,7 +15,13 @@ def show(command: str, folder: Path) -> None:
 
 def ask(command: str, folder: Path) -> Any:
     """What a command line prints with --json."""
+    (result,) = ask_rows(command, folder)
+    return result
+
+
+def ask_rows(command: str, folder: Path) -> list[Any]:
+    """The same, for a command that prints JSON Lines."""
     run = subprocess.run([*shlex.split(command), "--json"], cwd=folder, capture_output=True, text=True)
     if run.returncode:
         raise SystemExit(f"{command}\n{run.stderr}")
-    return json.loads(run.stdout)
+    return [json.loads(line) for line in run.stdout.splitlines()]

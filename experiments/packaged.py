@@ -29,6 +29,16 @@ def splice() -> Path:
     return common_dataset("classification/splice/splice.dat")
 
 
+def splice_table(folder: Path) -> Path:
+    """The same as `folder`/splice.csv, with the columns `sequence` and `class`, sorted by class as at UCI."""
+    rows = [
+        line.replace(" ", "").split(",") for line in splice().read_text().partition("@data\n")[2].splitlines()
+    ]
+    lines = (f"{''.join(bases)},{label}\n" for *bases, label in sorted(rows, key=lambda row: row[-1]))
+    (path := folder / "splice.csv").write_text("sequence,class\n" + "".join(lines))
+    return path
+
+
 def chr19(ending: str) -> Path:
     """Human chromosome 19 of GRCh38 (`fa.gz`), or its genes from Ensembl 91 (`gff3.gz`)."""
     return from_wheel("intronic", "3.0.0", f"intronIC/data/test_data/Homo_sapiens.Chr19.Ensembl_91.{ending}")

@@ -1,0 +1,71 @@
+"""The timed claims of docs/validation.md. Name some to run only those: `sweep ranks superlinear`."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from experiments import chr19, packaged
+from experiments.commands import ask, ask_rows
+from experiments.figures import SWEEP, WINDOWS
+
+FOLDER = Path("build/scaling")
+
+
+def timed(command: str) -> tuple[list[Any], float]:
+    start = time.perf_counter()
+    return ask_rows(command, FOLDER), time.perf_counter() - start
+
+
+def prepared(name: str, options: str) -> str:
+    if not (FOLDER / name).exists():
+        chr19.shards(FOLDER / name, f"{options} --shards 32")
+    return name
+
+
+def sweep() -> None:
+    """The paper's Figure 7 in one command, against one baseline."""
+    table = packaged.splice_table(FOLDER).name
+    command = f"arbtree cv {table} {SWEEP} --merge different,different-incorrect,vote --shards"
+    timed(f"{command} 4 --fold 1")  # compiles
+    once = sorted(timed(f"arbtree baseline {table}")[1] for _ in range(5))[2]
+    (alone, seconds), (spread, _) = (
+        timed(f"{ranks}{command} 1,2,4,8,16,32,64") for ranks in ("", "mpirun -n 4 ")
+    )
+    same = [row | {"seconds": 0} for row in alone] == [row | {"seconds": 0} for row in spread]
+    print(
+        f"sweep: {seconds:.1f} s, {seconds / once:.1f} baselines of {once:.2f} s; the same on 4 ranks: {same}"
+    )
+
+
+def ranks() -> None:
+    """The default learner and merge on the first 40 Mb of chr19."""
+    data = prepared("chr19", f"--region {chr19.TRAINING}")
+    one, two = ask_rows(f"arbtree speedup {data} --ranks 1,2 --no-baseline --plot ranks.png", FOLDER)
+    print(
+        f"ranks: one {one['seconds']:.1f} s, two {two['seconds']:.1f} s, {two['over_serial_tree']:.2f} times"
+    )
+    projected = two["projected_seconds"]
+    print(f"ranks: two projected at {projected:.1f} s, off by {projected / two['seconds'] - 1:+.1%}")
+
+
+def superlinear() -> None:
+    """A quadratic learner's baseline, against the critical path of its tree. Both are in CPU seconds."""
+    options = f"{prepared('windows', WINDOWS)} --learner wpebls"
+
+    def path(command: str) -> float:
+        return ask(f"mpirun -n 1 arbtree {command} {options}", FOLDER)["seconds"]["critical_path"]
+
+    print(f"superlinear: baseline {(whole := path('baseline')):.2f} s")
+    for cap in (1, 0.5, 0.25):
+        seconds = path(f"train --merge different --cap {cap}")
+        print(f"superlinear: cap {cap}, critical path {seconds:.3f} s, {whole / seconds:.1f} times")
+
+
+CLAIMS: dict[str, Callable[[], None]] = {"sweep": sweep, "ranks": ranks, "superlinear": superlinear}
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or CLAIMS:
+        CLAIMS[name]()
