@@ -18,6 +18,7 @@ from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import open_shards, reading_options
 from arbtree.cli.train import MODEL_OPTIONS
 from arbtree.cluster.team import Team
+from arbtree.cluster.threads import in_threads
 from arbtree.data.folds import MAX_FOLDS
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.errors import UserError
@@ -26,7 +27,7 @@ from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
 from arbtree.validation.scores import MEANS
 from arbtree.validation.source import Source, open_source
-from arbtree.validation.sweep import Family, Splits, Sweep
+from arbtree.validation.sweep import Family, Splits, Sweep, threads_for
 
 if TYPE_CHECKING:
     from arbtree.data.store import ShardFolder
@@ -65,6 +66,7 @@ def _swept(option: click.Option) -> click.Option:
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Each has new folds.")
 @click.option("--fold", type=int, metavar="K", help="Test on this fold alone, counted from 1.")
 @reading_options
+@training.memory
 @options.plot("a score against the shards")
 @click.option(
     "--plot-score",
@@ -81,6 +83,7 @@ def cv(
     repeats: int,
     fold: int | None,
     reading: Reading,
+    memory: int | None,
     plot: Path | None,
     plot_score: str | None,
     force: bool,
@@ -98,10 +101,15 @@ def cv(
         figure = stack.enter_context(options.figure_for(plot if team.leads else None, data, force))
         first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
         folder = stack.enter_context(open_shards(data, reading, Sharding() if data.is_dir() else first, team))
-        source = open_source(folder, None if data.is_dir() else first.seed, team)
         families = list(_families(swept, folder))
         show = report.as_json if as_json else _table(families, swept)
-        rows = _run(source, families, splits, show)
+
+        def validate(ranks: Team) -> tuple[Source, list[dict[str, Any]]]:
+            source = open_source(folder, None if data.is_dir() else first.seed, ranks)
+            return source, _run(source, families, splits, show)
+
+        threads = threads_for(folder, families, team, memory)
+        source, rows = in_threads(threads, validate) if threads > 1 else validate(team)
         if figure:
             from arbtree.cli.sweep_plot import draw_sweep
 
@@ -138,7 +146,7 @@ def _run(
     """A sweep has no output file to keep its work beside, so it uses the current folder if it may."""
     saved = SavedWork.within(Path(), (source.folder.manifest, repr((families, splits))), source.team)
     sweep = Sweep(source, families, splits, saved if os.access(".", os.W_OK) else SavedWork())
-    if sweep.done:
+    if sweep.done and source.team.leads:
         report.note(f"Resuming: an earlier run finished {len(sweep.done):,} of this sweep's folds.")
     rows = []
     try:

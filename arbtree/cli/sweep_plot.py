@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from arbtree.cli.plots import count_axis, shortened
 
@@ -35,7 +34,7 @@ def draw_sweep(figure: Figure, rows: Sequence[Row], score: str, title: str) -> N
             legend[name] = _draw_line(axes, sorted(line, key=lambda row: row["shards"]), score, marker)
         count_axis(axes, sorted({row["shards"] for row in own}))
         if score != "log_loss":
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     figure.supxlabel("shards", size="medium")
@@ -47,9 +46,8 @@ def draw_sweep(figure: Figure, rows: Sequence[Row], score: str, title: str) -> N
 
 def _draw_line(axes: Axes, rows: Sequence[Row], score: str, marker: str) -> Any:
     shards, scores = ([row[name] for row in rows] for name in ("shards", score))
-    (line,) = axes.plot(shards, scores, marker=marker, markersize=4)
-    spread = _spread(rows, score)
-    axes.fill_between(shards, scores - spread, scores + spread, color=line.get_color(), alpha=0.12, lw=0)
+    line, _, bars = axes.errorbar(shards, scores, _spread(rows, score), marker=marker, markersize=4)
+    bars[0].set(alpha=0.45, linewidth=1)
     return line
 
 

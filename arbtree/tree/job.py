@@ -46,7 +46,7 @@ class Job:
         leaves = Growth(self.shards, self.leaves_of(self.shards), self.settings, team).leaves
         sizes = [sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in leaves]
         plan = MemoryPlan(self.shards.schema.space, self.settings, sizes)
-        allowed, source = _allowance(team, memory, len(leaves))
+        allowed, source = allowance(team, memory, len(leaves))
         plan.check(allowed, source)
         threads = min(team.cores, len(leaves), plan.ranks_within(allowed))
         if threads == 1 or team.link or find_launcher() or max(sizes) < _THREADED_ROWS:
@@ -78,7 +78,7 @@ class Job:
         team.trace.node = ""
 
 
-def _allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
+def allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
     """A rank's bytes, and where the figure comes from. Ranks without a leaf hold next to nothing."""
     ranks = min(team.on_this_node().size, leaves)
     if memory and memory < host_memory():

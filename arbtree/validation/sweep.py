@@ -1,17 +1,22 @@
 """Cross-validation of many settings. A job is one fold of the settings that can share their leaves."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
+from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.team import Team
 from arbtree.cluster.trace import Trace
 from arbtree.data.rows import Rows, Shards
+from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.tree.grow import Growth, leaf_a_shard
+from arbtree.tree.job import allowance
+from arbtree.tree.memory import MemoryPlan
 from arbtree.tree.merge import Merge, Subtree, Task
 from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
@@ -21,6 +26,10 @@ from arbtree.validation.source import Source
 
 Advance = Callable[[float], None]
 Progress = Callable[[str, float], AbstractContextManager[Advance]]
+
+_THREADED_ROWS = 10_000  # with fewer, threads spend their time waiting for the GIL
+_MOST_THREADS = 16
+_UNSEEN: AbstractContextManager[Advance] = nullcontext(lambda _: None)
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,19 @@ class _Job:
     fold: int
 
 
+def threads_for(folder: ShardFolder, families: Sequence[Family], team: Team, memory: int | None) -> int:
+    """How many ranks a lone process should play. Refuses a sweep with a tree that a rank cannot hold."""
+    rows, (allowed, source) = sum(folder.sizes), allowance(team, memory, team.size)
+    threads = 1 if team.link or find_launcher() or rows < _THREADED_ROWS else min(team.cores, _MOST_THREADS)
+    for family in families:
+        count = family.sharding.shards or len(folder.sizes)
+        for settings in family.members:
+            plan = MemoryPlan(folder.schema.space, settings, [math.ceil(rows / count)] * count)
+            plan.check(allowed, source)
+            threads = min(threads, plan.ranks_within(allowed))
+    return threads
+
+
 @dataclass
 class Sweep:
     """Every rank of the source's team makes one, and goes through `results`."""
@@ -79,7 +101,7 @@ class Sweep:
                 for family, group in itertools.groupby(dealt_alike, lambda job: job.family):
                     jobs = list(group)
                     due = [job for job in jobs if job.number not in self.done]
-                    with progress(str(family), len(due)) as advance:
+                    with progress(str(family), len(due)) if self._team.leads else _UNSEEN as advance:
                         self._run(due, shards, advance)
                     for place, settings in enumerate(family.members if self._team.leads else ()):
                         yield sharding, settings, Score.over([self.done[job.number][place] for job in jobs])

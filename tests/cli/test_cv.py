@@ -96,6 +96,7 @@ def test_the_numbers_depend_neither_on_the_ranks_nor_on_where_rows_are_held(
     assert rows_of(mpirun(4, "cv", *arguments)) == alone
     assert rows_of(mpirun(2, "cv", *arguments, program=("-c", ON_DISK))) == alone
     monkeypatch.setattr(source, "SMALL_BYTES", 0)
+    monkeypatch.setattr(sweep, "_THREADED_ROWS", 0)
     assert rows_of(arbtree("cv", *arguments)) == alone
 
 
@@ -129,6 +130,11 @@ def test_a_stopped_sweep_resumes_and_leaves_nothing_behind(arbtree, doses, monke
     assert "memory" in arbtree("cv", *SWEEP, "--json").error
     assert rows_of(arbtree("cv", *SWEEP, "--json")) == unbroken
     assert started == [0, 1, 2, 3, 4, 4, 5] and set(Path().iterdir()) == files
+
+
+def test_a_sweep_that_cannot_fit_is_refused_before_its_first_row(arbtree, doses):
+    result = arbtree("cv", *SWEEP, "--memory", "50M")
+    assert "--memory" in result.error and result.stdout == ""
 
 
 def test_a_closed_pipe_ends_the_run_quietly(doses):
