@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -33,11 +34,18 @@ def sweep(options: str, plot: Path) -> Rows:
     return ask_rows(f"arbtree cv {table} {SWEEP} --shards {shards} {options} --plot {plot.name}", FOLDER)
 
 
-def windows() -> tuple[str, list[str]]:
-    """The header and the shuffled lines of a table of real windows."""
+@cache
+def _windows() -> tuple[str, list[str]]:
     header, *lines = chr19.shards(FOLDER / "windows.csv", WINDOWS).read_text().splitlines(keepends=True)
     random.Random(0).shuffle(lines)
     return header, lines
+
+
+def shard_windows(rows: int, shards: int) -> None:
+    """A sample of real windows, where `train` and `baseline` look for it."""
+    header, lines = _windows()
+    (FOLDER / "sample.csv").write_text(header + "".join(lines[:rows]))
+    ask(f"arbtree shard sample.csv --shards {shards}", FOLDER)
 
 
 def cpu_seconds(command: str) -> dict[str, float]:
@@ -59,12 +67,12 @@ def cpu_seconds(command: str) -> dict[str, float]:
 
 
 def training_times(plot: Path) -> Rows:
-    (header, lines), counts = windows(), (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+    counts = (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
     rows: Rows = []
     for count in counts:
-        (FOLDER / "sample.csv").write_text(header + "".join(lines[:count]))
+        shard_windows(count, 1)
         for learner in LEARNERS:
-            seconds = cpu_seconds(f"baseline sample.csv --shards 1 --learner {learner}")["serial_fits"]
+            seconds = cpu_seconds(f"baseline --learner {learner}")["serial_fits"]
             rows.append({"learner": learner, "rows": count, "seconds": seconds})
     figure = Figure(figsize=(7, 4.5), dpi=150, layout="constrained")
     axes = figure.subplots()
@@ -84,7 +92,7 @@ def training_times(plot: Path) -> Rows:
 def tree_times() -> Rows:
     rows = []
     for count in (1, *SHARDS):
-        chr19.shards(FOLDER / "shards", f"{WINDOWS} --shards {count}")
+        shard_windows(50_000, count)
         for learner in LEARNERS:
             times = cpu_seconds(f"train --learner {learner} --merge different")
             rows.append({"learner": learner, "shards": count, **times})
@@ -110,7 +118,7 @@ def speedups(title: str, serial_run: Callable[[Rows, int], dict[str, Any]], plot
     return tree_times()
 
 
-def _draw_guides(axes: Any, counts: Sequence[int]) -> None:
+def _draw_guides(axes: Axes, counts: Sequence[int]) -> None:
     axes.plot(counts, counts, ":", color="0.5", label="s")
     axes.plot(
         counts[1:],
@@ -146,7 +154,7 @@ def main() -> None:
         plot = FOLDER / f"figure-{number}.png"
         rows = FIGURES[number](plot)
         plot.with_suffix(".jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-        Image.open(plot).quantize(128).save(PAGES / plot.name, optimize=True)  # a quarter of the bytes
+        Image.open(plot).convert("RGB").quantize(128).save(PAGES / plot.name, optimize=True)
         print(f"Drew {PAGES / plot.name}.", flush=True)
 
 
