@@ -62,6 +62,25 @@ def _exponentiate(scores: np.ndarray, powers: np.ndarray, totals: np.ndarray) ->
             totals[row] += powers[label, row]
 
 
+@inner
+def _add_and_exponentiate(
+    packing: Packing,
+    trees: Ensemble,
+    progress: Progress,
+    tile: int,
+    leaves: np.ndarray,
+    powers: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    following = progress.tiles[min(tile + 1, len(progress.tiles) - 1)]
+    if len(following) <= len(trees.leaf):  # splits read the bytes in an order that the CPU cannot foresee
+        for values in following:
+            for start in range(0, TILE, LANES):
+                prefetch(values[start:])
+    add_trees(packing, trees, progress.tiles[tile], progress.scores[tile], leaves)
+    _exponentiate(progress.scores[tile], powers, totals)
+
+
 @kernel
 def advance(packing: Packing, trees: Ensemble, progress: Progress, outputs: np.ndarray) -> None:
     """Add trees to the scores, and renew the errors and masses, which cover the classes in `outputs`."""
@@ -69,8 +88,7 @@ def advance(packing: Packing, trees: Ensemble, progress: Progress, outputs: np.n
     powers = np.empty(progress.scores.shape[1:], np.float32)
     progress.masses.fill(0)
     for tile in range(len(progress.tiles)):
-        add_trees(packing, trees, progress.tiles[tile], progress.scores[tile], leaves)
-        _exponentiate(progress.scores[tile], powers, totals)
+        _add_and_exponentiate(packing, trees, progress, tile, leaves, powers, totals)
         _note_errors(progress, tile, outputs, powers, totals)
 
 
@@ -94,8 +112,7 @@ def advance_loss(packing: Packing, trees: Ensemble, progress: Progress) -> float
     leaves, totals = np.empty(TILE, np.uint8), np.empty(TILE, np.float32)
     powers, losses = np.empty(progress.scores.shape[1:], np.float32), np.zeros(TILE)
     for tile in range(len(progress.tiles)):
-        add_trees(packing, trees, progress.tiles[tile], progress.scores[tile], leaves)
-        _exponentiate(progress.scores[tile], powers, totals)
+        _add_and_exponentiate(packing, trees, progress, tile, leaves, powers, totals)
         for row in range(TILE):
             totals[row] /= powers[np.uint32(progress.labels[tile, row]), row]
         for row in range(TILE):

@@ -28,7 +28,7 @@ MAX_LEAVES = 256
 _MAX_ROUNDS = 3000
 _REFIT_ROWS = 100_000  # up to here, the rows that chose the rounds are worth a second fit that includes them
 _FEWEST_WATCHED = 15  # held-out rows; fewer say less about when to stop than a fixed count does
-_LEAST_SAMPLE = 4000  # rows
+_LEAST_SAMPLE = (4000, 200_000)  # rows
 
 
 @stored("boosted trees")
@@ -101,7 +101,13 @@ class Boost(Corrector):
         (1, 10**9),
         (2, 60),
     )
-    l2: float = parameter(1.0, "the penalty on a leaf's squared step", float, (0, 1e9), (0.01, 30.0))
+    l2: float | None = parameter(
+        None,
+        "the penalty on a leaf's squared step; by default 1, or more for rare events",
+        float,
+        (0, 1e9),
+        (0.01, 30.0),
+    )
     sampling: float = parameter(
         0.5,
         "a tree sees every row with this error, and a share of those with less; 0 for all",
@@ -119,7 +125,8 @@ class Boost(Corrector):
         made = self._rounds_to_keep(learned, priors, rows[held], priors, seed)
         if len(rows) > _REFIT_ROWS:
             return _assemble(priors, made)
-        return replace(self, rounds=max(round(len(made) * (1 + share / 2)), 10)).fit(rows, seed)
+        rounds = max(round(len(made) * (1 + share / 2)), 10)
+        return replace(self, rounds=rounds, l2=self._penalty(learned)).fit(rows, seed)
 
     def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> BoostedTrees:
         priors = _priors(rows)
@@ -136,13 +143,21 @@ class Boost(Corrector):
         leaves = min(self.leaves, 1 + rows / 20)
         return trees * (1e-9 * rows * (2 + space.width / space.classes) + 2e-9 * leaves * (space.bins + 500))
 
+    def _penalty(self, rows: Rows) -> float:
+        """Among rare events a leaf's hessian is tiny and its step wild. Damping pays, given more rounds."""
+        if self.l2 is not None or self.rounds:
+            return 1.0 if self.l2 is None else self.l2
+        counts = np.bincount(rows.labels, rows.counts())
+        events = counts.sum() - counts.max()
+        return float(np.clip(events / 100, 1, 100)) if events < 0.02 * counts.sum() else 1.0
+
     def _rounds(self, rows: Rows, scores: np.ndarray, seed: int) -> Iterator[Ensemble]:
         """The trees of each round, without end unless there is only one class."""
         packing, present = rows.space.packing, np.flatnonzero(rows.class_weights()).astype(np.int32)
         outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
         min_leaf = self.min_leaf or int(np.clip(len(rows) // 25, 1, 20))
-        least_sample = max(_LEAST_SAMPLE, len(rows) / 5)  # a smaller one would save little beside scoring
-        numbers = self.rate, self.l2, 1e-3, min_leaf, self.sampling, least_sample
+        least_sample = np.clip(len(rows) / 5, *_LEAST_SAMPLE)  # less would save little beside scoring
+        numbers = self.rate, self._penalty(rows), 1e-3, min_leaf, self.sampling, least_sample
         settings = kernels.boosting.Settings(self.leaves, *map(float, numbers))
         progress, trees = _progress(rows, scores, len(outputs)), _join([])
         for index in itertools.count() if len(outputs) else ():
@@ -167,7 +182,7 @@ class Boost(Corrector):
             made.append(trees)
             if (loss := kernels.boosting.advance_loss(packing, trees, progress)) < least_loss - worthwhile:
                 best, least_loss = len(made), loss
-            if len(made) - best > 2 / self.rate + best / 20:
+            if len(made) - best > 2 / self.rate + best / 8:
                 break
         return made[:best]
 

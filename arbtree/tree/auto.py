@@ -41,7 +41,7 @@ class Auto(Merge):
         """Where the root alone can hold the hard rows of all shards, lower nodes only hand up a scorer."""
         mean, crew = _mean(children), union.crew
         rule = _by_hardness(mean, 0.01, lambda rows: _is_held_out(task, rows))
-        sample = union.select(rule, max(_LEAST_HELD_OUT, task.cap // 4), "held out")
+        sample = union.select(rule, max(_LEAST_HELD_OUT, task.cap // 4), "judges")
         held_out = sample.weighted_up() if sample else None
         with crew.trace.span("classify"):
             difficulty = None if held_out is None else _difficulty(mean, held_out)
