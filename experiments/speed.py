@@ -1,65 +1,149 @@
-"""Fitting times on one core, side by side with scikit-learn and LightGBM, on a million chr19 windows."""
+"""arbtree's learners beside their peers, on one core. Each contender gets a process of its own.
 
+    python -m experiments.speed boost,cart dna,adult
+
+`fit` counts binning; `whole` runs from starting the process to holding a model, which for arbtree is the
+`baseline` command. Quality is average precision on DNA and accuracy on tables.
+"""
+
+import multiprocessing
+import os
+import shlex
+import sys
+import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any, NamedTuple
 
-import lightgbm
 import numpy as np
-from sklearn.metrics import average_precision_score
-from sklearn.tree import DecisionTreeClassifier
+import pandas
 
-from arbtree.data.rows import Rows
-from arbtree.learners.notation import parse_recipe
-from experiments.chr19 import windows
+from experiments import contenders
+from experiments.commands import ask
+from experiments.tables import TABLES, line, path_of
+
+FOLDER = Path("build/speed")
+DNA = {"dna": (1_000_000, 500_000), "dna-small": (20_000, 20_000)}  # rows to learn from and to test on
+PATIENCE = 40  # seconds, after which a peer is out of the race
+OURS = "arbtree"
+
+
+class Result(NamedTuple):
+    fit: float
+    predict: float
+    quality: float
+    whole: float
+    megabytes: float
+
+
+def write_frames(name: str) -> None:
+    """The same rows for all, as Parquet: chr19 windows of which 1.2% are sites, or a table split 3 to 1."""
+    from arbtree.data.draws import draws, ranks_in_class
+    from experiments import chr19
+
+    if name in DNA:
+        parts = (
+            chr19.windows(DNA[name][0], 0, 40_000_000),
+            chr19.windows(DNA[name][1], 40_000_000, 58_600_000),
+        )
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            ask(f"arbtree shard {path_of(name)} --shards 1", Path(scratch))
+            rows = chr19.all_rows(Path(scratch, "shards"))
+        held = ranks_in_class(rows.labels, draws(0, rows.ids)) % 4 == 0
+        parts = rows[~held], rows[held]
+    for role, rows in zip(("train", "test"), parts, strict=True):
+        space, numbers, columns = rows.space, iter(rows.numbers.T), {}
+        for place, codes in enumerate(space.unpack(rows.packed)):
+            names = list("NACGT") if name in DNA else [f"c{code}" for code in range(space.sizes[place])]
+            cells = next(numbers) if space.ordered[place] else pandas.Categorical.from_codes(codes, names)
+            columns[f"a{place}"] = cells
+        pandas.DataFrame({**columns, "label": rows.labels}).to_parquet(FOLDER / f"{name}-{role}.parquet")
 
 
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
+    """The best of up to five calls, within about a second."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 0.6:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
 
 
-def ours(text: str, train: Rows, test: Rows) -> tuple[float, np.ndarray]:
-    """Packing the bases is counted, as binning is for the peers."""
-    recipe, codes = parse_recipe(text), train.space.unpack(train.packed)
-    recipe.fit(train[:1000], 0)
-    model, seconds = timed(lambda: (train.space.pack(codes), recipe.fit(train, 0))[1])
-    return seconds, model.probabilities(test)[:, 1]
+def race(job: str, who: str, name: str, started: float) -> Result:
+    recipe, peers = contenders.JOBS[job]
+    contender = contenders.ours(recipe) if who == OURS else peers[who]()
+    frame = pandas.read_parquet(FOLDER / f"{name}-train.parquet")
+    labels = frame.pop("label").to_numpy().copy()
+    known = contender.prepare(frame)
+    loading = time.time() - started
+    if who == OURS:  # loads the kernels, as importing a peer loads its library
+        contender.fit(contender.prepare(frame[:500]), labels[:500])(contender.prepare(frame[:5]))
+    predict, fitting = timed(lambda: contender.fit(known, labels))
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
+    frame = pandas.read_parquet(FOLDER / f"{name}-test.parquet")
+    truth, asked = frame.pop("label").to_numpy(), contender.prepare(frame)
+    shares, predicting = timed(lambda: predict(asked))
+    from sklearn.metrics import average_precision_score
 
-def lightgbm_peer(train: Rows, test: Rows, **mode: Any) -> tuple[float, np.ndarray]:
-    known, asked = (
-        np.ascontiguousarray(rows.space.unpack(rows.packed).T, np.float32) for rows in (train, test)
+    quality = (
+        average_precision_score(truth, shares[:, 1])
+        if name in DNA
+        else np.mean(shares.argmax(axis=1) == truth)
     )
-    peer = lightgbm.LGBMClassifier(reg_lambda=1, min_child_weight=1, n_jobs=1, verbose=-1, **mode)
-    _, seconds = timed(lambda: peer.fit(known, train.labels, categorical_feature=list(range(60))))
-    return seconds, peer.booster_.predict(asked)
+    return Result(fitting, predicting, float(quality), loading + fitting, peak)
 
 
-def scikit_learn_peer(train: Rows, test: Rows) -> tuple[float, np.ndarray]:
-    one_hot = np.eye(5, dtype=np.float32)[:, 1:]
-    known, asked = (
-        one_hot[rows.space.unpack(rows.packed).T].reshape(len(rows), -1) for rows in (train, test)
-    )
-    peer = DecisionTreeClassifier(min_samples_leaf=50, random_state=0)
-    _, seconds = timed(lambda: peer.fit(known, train.labels))
-    return seconds, peer.predict_proba(asked)[:, 1]
+def result_of(job: str, who: str, name: str) -> Result | None:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            result = pool.apply_async(race, (job, who, name, time.time())).get(
+                None if who == OURS else PATIENCE
+            )
+        except multiprocessing.TimeoutError:
+            return None
+    if who != OURS:
+        return result
+    command = f"arbtree baseline {name}-train.parquet --learner {shlex.quote(contenders.JOBS[job][0])}"
+    facts, whole = timed(lambda: ask(command, FOLDER))
+    return result._replace(whole=whole, megabytes=facts["peak_memory_mb"])
 
 
-def main() -> None:
-    train, test = windows(1_000_000, 100, 40_000_000), windows(500_000, 40_000_000, 58_600_000)
-    contenders: dict[str, Callable[[], tuple[float, np.ndarray]]] = {
-        "cart(folds=0, min_leaf=50)": lambda: ours("cart(folds=0, min_leaf=50)", train, test),
-        "scikit-learn tree": lambda: scikit_learn_peer(train, test),
-        "boost(rounds=100, leaves=31)": lambda: ours("boost(rounds=100, leaves=31)", train, test),
-        "LightGBM": lambda: lightgbm_peer(train, test),
-        "LightGBM GOSS": lambda: lightgbm_peer(train, test, data_sample_strategy="goss"),
-    }
-    print("learner\tseconds\taverage_precision")
-    for name, contender in contenders.items():
-        seconds, scores = contender()
-        print(f"{name}\t{seconds:.2f}\t{average_precision_score(test.labels, scores):.4f}", flush=True)
+def compare(job: str, name: str) -> tuple[float, float] | None:
+    """Our speed over the fastest peer's, to fit and to predict. A clearly worse fit does not count."""
+    results = {}
+    for who in (OURS, *contenders.JOBS[job][1]):
+        if result := result_of(job, who, name):
+            results[who] = result
+        line(job, name, who, *(result or [f"over {PATIENCE} s"]))
+    ours, margin = results.pop(OURS), 0.005 if name in DNA else 0.002
+    equals = [peer for peer in results.values() if peer.quality >= ours.quality - margin] or [
+        *results.values()
+    ]
+    if not equals:
+        return None
+    rival = min(equals, key=lambda peer: peer.fit)
+    ratios = rival.fit / ours.fit, min(peer.predict for peer in results.values()) / ours.predict
+    line(job, name, "ratio", *ratios, "ours is worse" if ours.quality < rival.quality - margin else "kept")
+    return ratios
+
+
+def main(jobs: str = "boost,cart,id3,pruned", names: str = ",".join(["dna", *TABLES])) -> None:
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ARBTREE_CORES="1")
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in names.split(","):
+        if not (FOLDER / f"{name}-test.parquet").exists():
+            write_frames(name)
+    line("job", "data", "contender", *Result._fields)
+    for job in filter(None, jobs.split(",")):
+        ratios = {name: compare(job, name) for name in names.split(",")}
+        if of_tables := [pair for name, pair in ratios.items() if pair and name not in DNA]:
+            line(job, "tables", "geometric mean", *map(geometric_mean, zip(*of_tables, strict=True)))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

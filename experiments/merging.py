@@ -1,0 +1,94 @@
+"""How close the default merge comes to one learner on all rows. Name the parts to run; by default all."""
+
+import gzip
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from arbtree.data.store import ShardFolder
+from arbtree.tree.trained import load_tree
+from experiments import chr19
+from experiments.commands import ask, ask_rows
+from experiments.tables import SPLICE, TABLES, line, path_of
+
+FOLDER = Path("build/merging")
+
+
+def accuracies(table: Path, options: str) -> list[float]:
+    return [100 * row["accuracy"] for row in ask_rows(f"arbtree cv {table} {options}", FOLDER)]
+
+
+def tables() -> None:
+    """Five folds, 32 shards, `boost`. Where the root saw every row, the default says nothing of merging."""
+    line("table", "baseline", "default", "root_saw_all", "soft_vote", "cap_4", "gap_closed")
+    closed = []
+    for name in (*TABLES, SPLICE):
+        table = path_of(name)
+        baseline, default = ask_rows(f"arbtree cv {table} --shards 1,32", FOLDER)
+        soft, capped = accuracies(table, "--shards 32 --merge soft-vote,auto --cap 4")
+        whole = 100 * baseline["accuracy"]
+        closed.append((capped - soft) / (whole - soft))
+        line(
+            name,
+            whole,
+            100 * default["accuracy"],
+            default["largest_arbiter_share"] == 1,
+            soft,
+            capped,
+            closed[-1],
+        )
+    line("mean of the tables", *[""] * 5, mean(closed[:-1]))
+
+
+def learners() -> None:
+    """The paper's learners on the splice data in 32 shards, with arbiters of one shard's size."""
+    merges = "auto", "different", "vote", "soft-vote"
+    line("learner", *merges)
+    for learner in ("id3", "cart", "bayes", "wpebls"):
+        options = f"--learner {learner} --shards 32 --cap 1 --merge {','.join(merges)}"
+        line(learner, *accuracies(path_of(SPLICE), options))
+
+
+def sorted_by_class() -> None:
+    """Contiguous shards of a sorted file, of which most know a single class."""
+    line("table", "baseline", "cap_4")
+    for name, separator in (("adult", ","), ("sleep", "\t")):
+        header, *rows = gzip.decompress(path_of(name).read_bytes()).decode().splitlines()
+        rows.sort(key=lambda row: row.rpartition(separator)[2])
+        (FOLDER / "sorted.txt").write_text("\n".join([header, *rows]) + "\n")
+        line(name, *accuracies(Path("sorted.txt"), "--partition contiguous --shards 1,32 --cap 4"))
+
+
+def genome() -> None:
+    """Trained on the first 40 Mb of chr19 and tested on the rest, with defaults, in one process."""
+    chr19.shards(FOLDER / "test", f"--region {chr19.TESTING}")
+    line("command", "shards", "donor", "acceptor", "log_loss", "cpu_seconds", "critical_path", "ns_a_row")
+    for command, shards in (("train", 8), ("train", 256), ("train", 32), ("baseline", 32)):
+        chr19.shards(FOLDER / "train", f"--region {chr19.TRAINING} --shards {shards}")
+        fit = ask(f"env ARBTREE_CORES=1 arbtree {command} train -o {command}.arb", FOLDER)["seconds"]
+        scores = ask(f"arbtree evaluate {command}.arb test", FOLDER)
+        precisions = (scores["per_class"][kind]["average_precision"] for kind in ("donor", "acceptor"))
+        costs = fit["total"], fit["critical_path"], _nanoseconds_a_row(FOLDER / f"{command}.arb")
+        line(command, shards, *precisions, scores["log_loss"], *costs)
+
+
+def _nanoseconds_a_row(path: Path) -> float:
+    model, rows = load_tree(path).model, ShardFolder(FOLDER / "test").read(0)
+    model.probabilities(rows[:10])
+    start = time.process_time()
+    model.probabilities(rows)
+    return 1e9 * (time.process_time() - start) / len(rows)
+
+
+PARTS: dict[str, Callable[[], Any]] = {
+    part.__name__: part for part in (tables, learners, sorted_by_class, genome)
+}
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n{PARTS[part].__doc__}")
+        PARTS[part]()

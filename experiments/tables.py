@@ -1,0 +1,16 @@
+"""The real tables of the benchmarks, found through ARBTREE_DATA, and the printing of results."""
+
+import os
+from pathlib import Path
+
+TABLES = ("adult", "connect-4", "electricity", "flights", "krkopt", "letter", "nursery", "shuttle", "sleep")
+SPLICE = "splice"
+
+
+def path_of(name: str) -> Path:
+    data = Path(os.environ["ARBTREE_DATA"]).resolve()
+    return data / "splice/splice.csv" if name == SPLICE else next(data.glob(f"tables/{name}.*"))
+
+
+def line(*cells: object) -> None:
+    print(*(f"{cell:.4g}" if isinstance(cell, float) else cell for cell in cells), sep="\t", flush=True)
