@@ -35,7 +35,7 @@ CONTESTS: dict[str, tuple[str, Any, int | None]] = {
     "extra": ("forest(trees=20, cuts=random)", ExtraTreesClassifier(20, random_state=0), 50_000),
     "linear": ("linear", LogisticRegression(max_iter=200), 100_000),
     "knn": ("standardize | knn", KNeighborsClassifier(), 20_000),
-    "svm": ("standardize | svm(c=5)", SVC(C=5), 5000),
+    "svm": ("standardize | svm(c=5, width=1)", SVC(C=5), 5000),
 }
 
 

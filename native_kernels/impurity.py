@@ -9,7 +9,7 @@ from native_kernels.elementary import log
 from native_kernels.grower import Leaf, choose_split, sort_codes
 from native_kernels.hashing import mix
 from native_kernels.histogram import every_row
-from native_kernels.jit import allocating, inner
+from native_kernels.jit import allocating, inlined, inner
 from native_kernels.packing import Packing
 from native_kernels.simd import lowest_bit
 from native_kernels.tally import Tally, View, close_view, open_leaf, open_view
@@ -84,7 +84,7 @@ def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.nda
     return (1.0 if best > -np.inf else 0.0), winner
 
 
-@inner
+@inlined
 def _best_of(
     criterion: Impurity, packing: Packing, attribute: int, view: View, best: float, sides: np.ndarray
 ) -> float:
@@ -100,27 +100,27 @@ def _best_of(
     return _best_run(criterion, view, best, sides)
 
 
-@inner
+@inlined
 def _draw(criterion: Impurity, count: int) -> int:
     criterion.drawn[0] += 1
     return np.int64(mix(criterion.rule.seed, criterion.drawn[0]) >> np.uint64(32)) * count >> 32
 
 
-@inner
+@inlined
 def _draw_into(criterion: Impurity, items: np.ndarray, index: int) -> None:
     """One step of a shuffle."""
     other = index + _draw(criterion, len(items) - index)
     items[index], items[other] = items[other], items[index]
 
 
-@inner
+@inlined
 def _entropy(criterion: Impurity, amount: int) -> float:
     if amount < len(criterion.entropies):
         return criterion.entropies[np.uint64(amount)]
     return amount * log(np.float64(amount))
 
 
-@inner
+@inlined
 def _shift(criterion: Impurity, view: View, code: int, sign: int, before: int) -> tuple[float, int]:
     """Move a code to the left (+1) or back (-1). Returns the split's merit and the weight on the left.
 
@@ -148,7 +148,7 @@ def _shift(criterion: Impurity, view: View, code: int, sign: int, before: int) -
     return 2 * (np.float64(weight) * rest - one) - rule.unit * other, weight
 
 
-@inner
+@inlined
 def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, sides: np.ndarray) -> float:
     codes, cut, last = view.codes, 0, 0
     if ordered:
@@ -159,9 +159,13 @@ def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, side
         cut = 1 + _draw(criterion, len(codes) - 1)
         for index in range(cut):
             _draw_into(criterion, codes, index)
-    merit, weight = best, 0
-    for code in codes[:cut]:
-        merit, weight = _shift(criterion, view, code, 1, weight)
+    weight = 0
+    for lane in range(view.lanes):
+        left = 0
+        for index in range(1, cut):
+            left += view.bins[np.uint64(np.int64(codes[index]) * view.lanes + lane)]
+        criterion.left[lane], weight = left, weight + left
+    merit, weight = _shift(criterion, view, codes[0], 1, weight)
     if merit > best:
         _mark(codes, cut, 2 * weight < view.weight, sides)
         for code in range(1, 256 if ordered else 0):
@@ -169,7 +173,7 @@ def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, side
     return merit
 
 
-@inner
+@inlined
 def _best_cut(criterion: Impurity, view: View) -> tuple[float, int, int]:
     """The best merit among cuts of the codes as they stand, the codes on its left, and the heavier side."""
     best, cut, heavier, weight = -np.inf, 0, 0, 0
@@ -188,7 +192,7 @@ def _mark(codes: np.ndarray, cut: int, unmet: int, sides: np.ndarray) -> None:
         sides[codes[index]] = index >= cut
 
 
-@inner
+@inlined
 def _best_threshold(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     codes = view.codes
     has_missing = codes[0] == 0
@@ -206,7 +210,7 @@ def _best_threshold(criterion: Impurity, view: View, best: float, sides: np.ndar
     return best
 
 
-@inner
+@inlined
 def _branches(criterion: Impurity, view: View, size: int, best: float, sides: np.ndarray) -> float:
     """The first step parts the unmet codes from the rest: their leaf is empty, and answers as its parent."""
     merit, heavy = 0.0, 0
@@ -223,7 +227,7 @@ def _branches(criterion: Impurity, view: View, size: int, best: float, sides: np
     return merit
 
 
-@inner
+@inlined
 def _best_subset(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     """Go through all subsets in Gray code, so that each differs from the last by one category."""
     subset, weight = 0, 0
@@ -239,7 +243,7 @@ def _best_subset(criterion: Impurity, view: View, best: float, sides: np.ndarray
     return best
 
 
-@inner
+@inlined
 def _best_run(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
     """Cut the categories in order of one class's share: exact for two classes (Breiman), else a heuristic."""
     tries = 1 if view.lanes == 2 else _FEW  # with many classes, only some of the heavier ones are tried

@@ -42,6 +42,11 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     return _jit(no_cpython_wrapper=True, _nrt=False)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An `inner` of a hot loop, whose tuples of arrays would take longer to pass than it takes to run."""
+    return _jit(no_cpython_wrapper=True, _nrt=False, forceinline=True)(function)
+
+
 def view(function: Callable[..., Any]) -> Callable[..., Any]:
     """An `inner` that returns a slice, which without counted references it can do only when inlined."""
     return _jit(inline="always")(function)

@@ -9,7 +9,7 @@ import numpy as np
 
 from native_kernels.grower import Leaf
 from native_kernels.histogram import Sample
-from native_kernels.jit import allocating, inner
+from native_kernels.jit import allocating, inlined, inner
 from native_kernels.packing import Packing
 from native_kernels.simd import LANES, flag_bits, lowest_bit
 
@@ -46,7 +46,7 @@ def new_tally(sample: Sample, labels: np.ndarray, classes: int, counted: int) ->
     return Tally(sample, labels, counted, *of_leaf, longs(classes), longs(256 * classes), met)
 
 
-@inner
+@inlined
 def open_leaf(tally: Tally, packing: Packing, leaf: Leaf) -> tuple[int, int]:
     """Fill `totals`. Returns the lanes and the leaf's weight, or a weight of 0 if it has one class."""
     lanes, totals = len(tally.totals), tally.totals
@@ -63,7 +63,7 @@ def open_leaf(tally: Tally, packing: Packing, leaf: Leaf) -> tuple[int, int]:
     return lanes, weight if heaviest < weight else 0
 
 
-@inner
+@inlined
 def _gather(tally: Tally, rows: np.ndarray) -> int:
     lanes, lane_of_class = 0, tally.lane_of_class
     for place in range(len(rows)):
@@ -78,7 +78,7 @@ def _gather(tally: Tally, rows: np.ndarray) -> int:
     return lanes
 
 
-@inner
+@inlined
 def open_view(tally: Tally, packing: Packing, leaf: Leaf, attribute: int, lanes: int, weight: int) -> View:
     """It holds until `close_view`, which must come before the next."""
     size, count = np.int64(packing.size[attribute]), 0
@@ -112,7 +112,7 @@ def _sum_lanes(bins: np.ndarray, code: int, lanes: int) -> int:
     return total
 
 
-@inner
+@inlined
 def close_view(tally: Tally, leaf: Leaf, view: View) -> None:
     if len(leaf.rows) < tally.counted:
         for code in view.codes:

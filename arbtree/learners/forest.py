@@ -128,7 +128,7 @@ class Forest(Recipe):
         )
 
     def cost(self, space: Space, rows: int) -> float:
-        return self.trees * (5e-5 + 2e-9 * rows * rows.bit_length() * (2 + self._tries(space)))
+        return self.trees * (6e-5 + 2.5e-9 * rows * rows.bit_length() * (2 + self._tries(space)))
 
     def _tries(self, space: Space) -> int:
         count = len(space.sizes)

@@ -70,7 +70,7 @@ class Fsm(Recipe):
     clusters: int = parameter(1, "nodes that each class starts with", int, (1, 1000), (1, 8))
     rounds: int = parameter(6, "the most times that nodes are added", int, (0, 100), (1, 12))
     smoothing: float = parameter(
-        0.15, "added to each node's variances, on standardised numbers", float, (1e-4, 100), (0.01, 1.0)
+        0.07, "added to each node's variances, on standardised numbers", float, (1e-4, 100), (0.01, 1.0)
     )
 
     def fit(self, rows: Rows, seed: int) -> FsmModel:
@@ -93,7 +93,7 @@ class Fsm(Recipe):
 
     def cost(self, space: Space, rows: int) -> float:
         nodes = min(space.classes * (self.clusters + self.rounds), rows)
-        return (1 + self.rounds) * (2e-3 + 1e-9 * rows * (0.4 * nodes + 10) * (likely_width(space) + 20))
+        return (1 + self.rounds) * (7e-4 + 1e-9 * rows * (0.2 * nodes + 5) * (likely_width(space) + 20))
 
     def _clustered(self, rows: Rows) -> FsmModel:
         features, present = Features.standardised(rows), np.unique(rows.labels)

@@ -83,10 +83,10 @@ class Svm(Recipe):
     comfortable_rows = 10_000
 
     kernel: str = parameter("gaussian", "exp(-gamma |a - b|²), or gamma a·b", str, _KERNELS, _KERNELS[:1])
-    c: float = parameter(5.0, "the price of a row's step over the margin", float, (1e-6, 1e6), (0.3, 300.0))
+    c: float = parameter(10.0, "the price of a row's step over the margin", float, (1e-6, 1e6), (0.3, 300.0))
     gamma: float | None = parameter(None, "the kernel's scale; by default set by width", float, (1e-30, 1e9))
     width: float = parameter(
-        1.0, "sets gamma to 1 over this times the features' total variance", float, (1e-6, 1e6), (0.15, 15.0)
+        2.0, "sets gamma to 1 over this times the features' total variance", float, (1e-6, 1e6), (0.15, 15.0)
     )
 
     def fit(self, rows: Rows, seed: int) -> Model:
