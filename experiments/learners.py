@@ -29,11 +29,11 @@ from experiments.commands import ask
 
 # A learner's recipe, its peer, and the most rows that the two are given.
 CONTESTS: dict[str, tuple[str, Any, int | None]] = {
-    "cart": ("cart(folds=0)", DecisionTreeClassifier(random_state=0), None),
-    "id3": ("id3", DecisionTreeClassifier(criterion="entropy", random_state=0), None),
-    "forest": ("forest(trees=20)", RandomForestClassifier(20, random_state=0), 50_000),
-    "extra": ("forest(trees=20, cuts=random)", ExtraTreesClassifier(20, random_state=0), 50_000),
-    "linear": ("linear", LogisticRegression(max_iter=200), 100_000),
+    "cart": ("cart(folds=0)", DecisionTreeClassifier(), None),
+    "id3": ("id3", DecisionTreeClassifier(criterion="entropy"), None),
+    "forest": ("forest(trees=20, share=0.3)", RandomForestClassifier(20, max_features=0.3), 10_000),
+    "extra": ("forest(trees=20, share=0.3, cuts=random)", ExtraTreesClassifier(20, max_features=0.3), 10_000),
+    "linear": ("linear", LogisticRegression(max_iter=200), 50_000),
     "knn": ("standardize | knn", KNeighborsClassifier(), 20_000),
     "svm": ("standardize | svm(c=5, width=1)", SVC(C=5), 5000),
 }
@@ -57,6 +57,7 @@ def contest(text: str, peer: Any, rows: Rows) -> tuple[float, ...]:
     learned, tested, recipe = rows[~held], rows[held], parse_recipe(text)
     features = Features.standardised(learned)
     known, asked = (features.columns(part).T.copy() for part in (learned, tested))
+    peer.set_params(**{key: 0 for key in peer.get_params() if key == "random_state"})
     recipe.fit(learned[:200], 0).classify(tested[:1])
     ours = timed(lambda: recipe.fit(learned, 0).classify(tested), tested)
     theirs = timed(lambda: peer.fit(known, learned.labels).predict(asked), tested)

@@ -98,7 +98,7 @@ class Forest(Recipe):
     trees: int = parameter(100, "how many", int, (1, 100_000), (100, 400))
     cuts: str = parameter("best", "random gives extremely randomised trees, on all rows", str, _CUTS, _CUTS)
     share: float | None = parameter(
-        None, "of the attributes that a split tries; by default their square root", float, (0, 1), (0.05, 0.9)
+        None, "of the attributes that a split tries; by default n^(2/3) of n", float, (0, 1), (0.05, 0.9)
     )
     min_leaf: int | None = parameter(
         None, "the fewest rows in a leaf; by default 1 for each 25,000", int, (1, 10**9), (1, 8)
@@ -132,7 +132,7 @@ class Forest(Recipe):
 
     def _tries(self, space: Space) -> int:
         count = len(space.sizes)
-        return max(round(math.sqrt(count) if self.share is None else self.share * count), 1)
+        return max(round(count ** (2 / 3) if self.share is None else self.share * count), 1)
 
 
 def _bootstrap(sample: Sample, labels: np.ndarray, keys: np.ndarray) -> tuple[Sample, np.ndarray]:

@@ -14,13 +14,13 @@ from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.calibration import among_all_classes, best_sharpness
 from arbtree.learners.counting import are_rising_places, bounded
-from arbtree.learners.features import Features, by_batch, likely_width, tiled, untiled
+from arbtree.learners.features import LANES, Features, by_batch, likely_width, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
 from arbtree.learners.vote import Constant
 
 _KERNELS = ("gaussian", "linear")
-_TABLED_ROWS = 5000  # up to here every pair's kernel is worked out beforehand, in 200 MB at most
-_CALIBRATING_ROWS = 1500
+_TABLED_ROWS = 5000  # whose table of kernels takes 200 MB
+_CALIBRATING_ROWS = 1000
 _SHARPNESSES = (3.0, 0.5, 1.0, 1.5, 2.0, 4.0, 5.0, 6.5)  # the first wins a tie
 
 
@@ -95,7 +95,7 @@ class Svm(Recipe):
         return replace(model, sharpness=self._sharpness(rows, seed)) if isinstance(model, SvmModel) else model
 
     def cost(self, space: Space, rows: int) -> float:
-        pair = 1e-8 + likely_width(space) * (5e-11 if rows <= _TABLED_ROWS else 5e-10)
+        pair = 1e-8 + likely_width(space) * (5e-11 if _is_tabled(rows, likely_width(space)) else 5e-10)
         return 3e-3 + pair * (rows**2 + min(rows, _CALIBRATING_ROWS) ** 2 / 2)
 
     def _fit(self, rows: Rows) -> SvmModel | Constant:
@@ -111,16 +111,19 @@ class Svm(Recipe):
         return SvmModel(features, gaussian, gamma, present, ends, vectors, *_by_pair(solved), _SHARPNESSES[0])
 
     def _solve(self, points: np.ndarray, gamma: float, rows: Rows) -> Any:
-        from sklearn.exceptions import ConvergenceWarning
+        from sklearn import config_context
         from sklearn.svm import SVC
 
         gaussian, limit = self.kernel == "gaussian", 100 * len(rows) + 10_000
-        if len(rows) <= _TABLED_ROWS:
-            table = untiled(_kernel(tiled(points.T), points, gaussian, gamma), len(rows))
-            solver, given = SVC(kernel="precomputed"), table
+        if _is_tabled(*points.shape):
+            solver, given = SVC(kernel="precomputed"), _kernel_table(points, gaussian, gamma)
         else:
             solver, given = SVC(kernel="rbf" if gaussian else "poly", degree=1, gamma=gamma), points
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # It warns of stopping at the limit, and of classes with few rows, as an arbiter's often are.
+        with (
+            config_context(assume_finite=True),
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+        ):
             return solver.set_params(C=self.c, max_iter=limit).fit(given, rows.labels, rows.weights)
 
     def _sharpness(self, rows: Rows, seed: int) -> float:
@@ -139,6 +142,19 @@ def _kernel(tiles: np.ndarray, vectors: np.ndarray, gaussian: bool, gamma: float
     if not gaussian:
         return kernels.dense.product(tiles, vectors * np.float32(gamma))
     return kernels.dense.exponentiate(kernels.dense.closeness(tiles, vectors, np.full_like(vectors, gamma)))
+
+
+def _is_tabled(rows: int, width: int) -> bool:
+    """LIBSVM works out only the pairs it needs, but slowly: a table of all wins unless features are few."""
+    return rows <= min(_TABLED_ROWS, 100 * width)
+
+
+def _kernel_table(points: np.ndarray, gaussian: bool, gamma: float) -> np.ndarray:
+    table = np.empty((len(points), len(points)))
+    for first in range(0, len(points), LANES):
+        block = points[first : first + LANES]
+        table[first : first + LANES] = _kernel(tiled(block.T), points, gaussian, gamma)[0].T[: len(block)]
+    return table
 
 
 def _by_pair(solved: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -85,7 +85,7 @@ def test_a_forest_gives_about_scikit_learns_probabilities(cuts, peer):
     samples = noisy_rows(600), noisy_rows(300, seed=1)
     learned, tested = (rows_of(codes_of(rows), rows.labels, rows.space.sizes, [True] * 7) for rows in samples)
     expected = peer(100, max_features=3, random_state=0).fit(learned.numbers, learned.labels)
-    shares = fit(f"forest(cuts={cuts})", learned).probabilities(tested)
+    shares = fit(f"forest(cuts={cuts}, share=0.43)", learned).probabilities(tested)
     assert np.abs(shares - expected.predict_proba(tested.numbers)).mean() < 0.05
 
 

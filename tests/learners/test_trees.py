@@ -96,3 +96,10 @@ def test_id3_agrees_with_the_textbook_on_seen_and_unseen_values():
     ]
     settled = [counts[answer] == counts.max() for counts, answer in expected if counts is not None]
     assert len(settled) > 80 and all(settled)
+
+
+@pytest.mark.parametrize("recipe", [Cart(folds=0), Id3()])
+def test_two_hundred_classes_are_told_apart(recipe):
+    codes = np.random.default_rng(0).integers(1, 201, (3000, 3))
+    rows = rows_of(codes, codes[:, 1] - 1, ordered=[True] * 3)
+    np.testing.assert_array_equal(recipe.fit(rows, 0).classify(rows), rows.labels)

@@ -18,6 +18,7 @@ def fingerprint(recipes):
 
 def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds():
     recipes = ["boost(rounds=5)", "cart(folds=2)", "id3", "bayes", "wpebls"]
+    recipes += ["forest(trees=2, cuts=random)", "linear(steps=5)", "fsm(rounds=1)", "knn(k=3)"]
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1"}
     script = f"from tests.native_kernels.test_portability import fingerprint; print(fingerprint({recipes}))"
     run = subprocess.run(
