@@ -49,8 +49,9 @@ def read_header(lines: Iterator[str]) -> Header:
         keyword, *words = tokens(line) or ["@relation"]
         match keyword.lower():
             case "@attribute":
-                while words[1:2] == ["{"] and words[-1] != "}":  # a list of values may run over lines
-                    words += tokens(next(lines, "}"))
+                latest = words
+                while words[1:2] == ["{"] and "}" not in latest:  # a list of values may run over lines
+                    words += (latest := tokens(next(lines, "}")))
                 attributes.append(_attribute(words))
             case "@output" | "@outputs" if words:
                 output = unquoted(words[-1])

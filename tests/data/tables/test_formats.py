@@ -56,6 +56,7 @@ def test_arff_as_people_write_it_gives_the_rows_of_the_csv(sharded, write, text)
         (ARFF + "1,0,low,{2}", "line 9: arbtree reads no {weight}"),
         (ARFF + "{3 1}", "line 9: '3' is no attribute's index"),
         (ARFF.replace("NUMERIC", "relational"), "line 4: an attribute needs"),
+        (ARFF.replace("unused}", "unused} oops"), "line 5: an attribute needs"),
         (ARFF.replace("@DATA", ""), "ends before @data"),
     ],
 )
