@@ -28,7 +28,7 @@ def open_parquet(file: File, reading: Reading) -> Table:
         line = 1
         with _opened(file) as opened:
             for batch in opened.iter_batches(block_rows(len(names)), columns=names, use_threads=False):
-                yield [_plain(batch[name]) for name in names], np.arange(line, line := line + len(batch))
+                yield [plain(batch[name]) for name in names], np.arange(line, line := line + len(batch))
 
     return Table(
         file.source,
@@ -54,7 +54,7 @@ def _opened(file: File) -> Iterator[parquet.ParquetFile]:
         raise UserError(f"{file.source} cannot be read as Parquet: {error} Export it again.") from error
 
 
-def _plain(cells: pa.Array) -> pa.Array:
+def plain(cells: pa.Array) -> pa.Array:
     """Numbers or text, which is all that other readers give."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()

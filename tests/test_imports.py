@@ -1,0 +1,34 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    *("__main__", "__init__", "cli", "api", "search", "validation", "tree", "cluster", "learners", "data"),
+    *("metrics", "codec", "errors"),
+]
+
+
+def imports(package):
+    """Each file of a package, with the dotted parts of every name that it imports."""
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                stem = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
+                yield from ((path.relative_to(ROOT), stem + alias.name.split(".")) for alias in node.names)
+
+
+def test_imports_point_down_the_layers():
+    pairs = [(path, name[1]) for path, name in imports("arbtree") if name[0] == "arbtree" and name[1:]]
+    upward = [(path, to) for path, to in pairs if LAYERS.index(to) < LAYERS.index(Path(path.parts[1]).stem)]
+    assert len(pairs) > 500 and upward == []
+
+
+def test_kernels_import_nothing_from_arbtree():
+    assert {name[0] for _, name in imports("native_kernels")} & {"arbtree", "numba"} == {"numba"}
+
+
+@pytest.mark.parametrize(("library", "owners"), [("mpi4py", {"cluster"}), ("pickle", set())])
+def test_a_library_stays_in_its_place(library, owners):
+    assert {path.parts[1] for path, name in imports("arbtree") if name[0] == library} == owners
