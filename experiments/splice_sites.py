@@ -1,4 +1,4 @@
-"""Average precision for splice sites: trained on the first 40 Mb of chr19, and tested on all the rest.
+"""Average precision for splice sites: trained on the first 40 Mb of chr19, and tested on the rest.
 
 LightGBM takes long, so its result is kept in build/splice_sites, and reused until its file is deleted.
 """
@@ -46,11 +46,11 @@ def peer(saved: Path) -> dict[str, float]:
     for label in FIRST_BASE:
         if CLASSES[label] not in result:
             start = time.process_time()
-            booster = fit_peer(*of_kind(chr19.all_rows(FOLDER / "train"), label))
+            booster = fit_peer(*of_kind(chr19.all_rows(FOLDER / "train"), label)[:2])
             result["cpu_seconds"] += time.process_time() - start
-            codes, true, _ = of_kind(chr19.all_rows(FOLDER / "test"), label)
+            codes, true, weights = of_kind(chr19.all_rows(FOLDER / "test"), label)
             scores = booster.predict(codes, num_threads=1)
-            result[CLASSES[label]] = average_precision_score(true, scores)
+            result[CLASSES[label]] = average_precision_score(true, scores, sample_weight=weights)
             result[f"{CLASSES[label]}_rounds"] = booster.best_iteration
             saved.write_text(json.dumps(result))
     return result
@@ -63,12 +63,11 @@ def of_kind(rows: Rows, label: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return np.ascontiguousarray(codes.T[suited]), rows.labels[suited] == label, rows.weights[suited]
 
 
-def fit_peer(codes: np.ndarray, true: np.ndarray, weights: np.ndarray) -> lightgbm.Booster:
+def fit_peer(codes: np.ndarray, true: np.ndarray) -> lightgbm.Booster:
+    """Sampled rows are not weighted up. Ranking does not need it, and it makes LightGBM stop at once."""
     held = np.random.default_rng(0).random(len(true)) < 0.05
     learned, stopping = (
-        lightgbm.Dataset(
-            codes[part], true[part], weight=weights[part], categorical_feature=list(range(codes.shape[1]))
-        )
+        lightgbm.Dataset(codes[part], true[part], categorical_feature=list(range(codes.shape[1])))
         for part in (~held, held)
     )
     return lightgbm.train(PEER, learned, 3000, [stopping])
@@ -76,11 +75,11 @@ def fit_peer(codes: np.ndarray, true: np.ndarray, weights: np.ndarray) -> lightg
 
 @click.command(help=__doc__)
 @click.option("--width", default=60)
-@click.option("--negatives", default=1.0, help="The share of false sites to train on.")
+@click.option("--negatives", default=1.0, help="The share of false sites to keep, in both parts.")
 @click.argument("learners", nargs=-1)
 def main(width: int, negatives: float, learners: tuple[str, ...]) -> None:
     chr19.shards(FOLDER / "train", f"--region {chr19.TRAINING} --width {width} --negatives {negatives}")
-    chr19.shards(FOLDER / "test", f"--region {chr19.TESTING} --width {width}")
+    chr19.shards(FOLDER / "test", f"--region {chr19.TESTING} --width {width} --negatives {negatives}")
     print("learner\tdonor\tacceptor\tcpu_seconds")
     for name in learners or ("bayes", "boost", "lightgbm"):
         result = peer(FOLDER / f"lightgbm-{width}-{negatives}.json") if name == "lightgbm" else ours(name)

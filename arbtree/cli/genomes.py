@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,11 +39,8 @@ def _regions(context: click.Context, parameter: click.Parameter, texts: tuple[st
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 genome = click.argument("genome", type=FILE)
-regions = click.option(
-    "--region",
-    "regions",
-    metavar="NAME[:FROM-TO]",
-    multiple=True,
-    callback=_regions,
-    help="Only this sequence, or this part of it: from 1, inclusive. Repeatable.",
+_region_option = partial(click.option, metavar="NAME[:FROM-TO]", multiple=True, callback=_regions)
+regions = _region_option(
+    "--region", "regions", help="Only this sequence or part: from 1, inclusive. Repeatable."
 )
+excluded = _region_option("--exclude", "excluded", help="Leave out this sequence or part. Repeatable.")

@@ -34,6 +34,7 @@ _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE
 @click.argument("annotation", type=genomes.FILE)
 @options.output("shards", "The folder to write, or a .csv, .tsv or .parquet table.")
 @genomes.regions
+@genomes.excluded
 @click.option("--width", type=click.IntRange(MIN_WIDTH, MAX_WIDTH), default=60, help="Bases in a window.")
 @click.option(
     "--negatives",
@@ -60,6 +61,7 @@ def sites(
     annotation: Path,
     output: Path,
     regions: list[Region],
+    excluded: list[Region],
     width: int,
     negatives: float,
     name_field: int | None,
@@ -83,7 +85,7 @@ def sites(
         raise UserError(f"{genome} is a pipe, and the genome is read twice. Name its file, even compressed.")
     if is_table and sharding != Sharding():
         raise UserError(f"{output} is a table. Leave out --shards and --partition, or name a folder.")
-    sources = Sources(genome, annotation, regions, name_field, aliases)
+    sources = Sources(genome, annotation, regions, excluded, name_field, aliases)
     windowing = Windowing(width, negatives, seed)
     create, kind = (outputs.new_file, SITES) if is_table else (outputs.new_folder, outputs.SHARDS)
     with team.on_leader(create(output, kind, filter(None, [genome, annotation, aliases]), force)) as draft:

@@ -87,6 +87,20 @@ def test_regions_that_meet_or_overlap_give_each_site_once(arbtree):
     assert first + rest == table(arbtree, *files)
 
 
+def test_a_region_and_its_exclusion_share_no_site_and_a_cut_gene_is_noted(arbtree):
+    files = GENOME.write()
+    tested, learned = (table(arbtree, *files, option, "s2:1-1000") for option in ("--region", "--exclude"))
+    assert tested + learned == table(arbtree, *files)
+    assert arbtree("sites", *files, "--exclude", "s2:1-1000", "--json").json["notes"][0].endswith("a gene: 1")
+
+
+def test_a_stretch_with_no_candidate_gives_no_row(arbtree):
+    gap = Genome({"gap": "N" * 9, **SMALL.sequences}, [("gap", "+", [(1, 9)]), *SMALL.genes])
+    assert len(table(arbtree, *gap.write())) == arbtree("sites", *gap.write(), "--json").json["rows"] == 3
+    assert arbtree("baseline", "--learner", "bayes", "-o", "model.arb").status == 0
+    assert arbtree("scan", "model.arb", "genome.fa", "--min-probability", 0).output.count("\n") == 3
+
+
 def test_ranks_write_the_same_files(arbtree, mpirun):
     arguments = "sites", *GENOME.write()
     assert (
@@ -114,7 +128,7 @@ def test_other_names_are_shown_and_can_be_mapped(arbtree):
 def test_sequences_with_no_gene_are_left_out_and_counted(arbtree):
     facts = arbtree(
         "sites",
-        *replace(SMALL, sequences={**SMALL.sequences, "bare": "GT" * 9, "empty": ""}).write(),
+        *replace(SMALL, sequences={**SMALL.sequences, "bare": "GT" * 9, "other": "N"}).write(),
         "--json",
     ).json
     assert facts["sequences_left_out"] == 2 and facts["rows"] == 3
@@ -140,7 +154,7 @@ def test_a_sequence_that_its_genes_do_not_fit_is_left_out(arbtree):
         (None, ["--region", "s9"], "no sequence 's9'"),
         (None, ["--region", "s1:19-30"], "only 18 bases"),
         (None, ["--region", "s1:0-9"], "at least 1"),
-        (None, ["--region", "s1:1-3"], "Widen --region"),
+        (None, ["--region", "s1:1-3"], "Select more"),
         (None, ["--negatives", "nan"], "is no number"),
         (None, ["-o", "sites.csv", "--shards", "2"], "is a table"),
         (None, ["-o", "genome.fa", "--force"], "replace the input"),

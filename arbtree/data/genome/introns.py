@@ -48,6 +48,7 @@ class Introns:
         gt, ag = donor_in & (self.first == _GT), acceptor_in & (self.last == _AG)
         return {
             "introns": int(np.sum(donor_in & acceptor_in)),
+            "cut_introns": int(np.sum(donor_in ^ acceptor_in)),
             "gt_ag_introns": int(np.sum(gt & ag)),
             "donors": len(np.unique(donors[donor_in])),
             "gt_donors": len(np.unique(donors[gt])),

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from arbtree.errors import UserError
 
@@ -34,33 +35,45 @@ class Region:
 
 
 class Selection:
-    """Regions, held against a genome's sequences as they go by. No region at all selects everything."""
+    """Regions, held against a genome's sequences as they go by. With none included, everything is."""
 
-    def __init__(self, regions: Sequence[Region]) -> None:
-        self._regions: dict[str, list[Region]] = {}
-        for region in regions:
-            self._regions.setdefault(without_chr(region.name), []).append(region)
-        self._unmet = dict(self._regions)
+    def __init__(self, included: Sequence[Region], excluded: Sequence[Region] = ()) -> None:
+        self._included, self._excluded = _by_name(included), _by_name(excluded)
+        self._unmet = _by_name([*included, *excluded])
 
     def spans(self, names: Collection[str], length: int) -> list[range]:
         """The selected places of the sequence that goes by these names: in order, and each once."""
-        if not self._regions:
-            return [range(length)]
-        keys = set(map(without_chr, names)) & self._regions.keys()
-        spans: list[range] = []
-        for region in sorted((one for key in keys for one in self._regions[key]), key=lambda one: one.start):
-            self._unmet.pop(without_chr(region.name), None)
+        keys = set(map(without_chr, names))
+        for region in (region for key in keys for region in self._unmet.pop(key, ())):
             if region.start >= length:
                 raise UserError(
-                    f"--region starts at {region.start + 1:,}, and {region.name} has only {length:,} bases."
+                    f"A region starts at {region.start + 1:,}, and {region.name} has only {length:,} bases."
                 )
-            earlier = spans.pop() if spans and spans[-1].stop >= region.start else region
-            spans.append(range(earlier.start, min(max(earlier.stop, region.stop), length)))
-        return spans
+        included, excluded = (
+            [range(length)[region.start : region.stop] for key in keys for region in regions.get(key, ())]
+            for regions in (self._included, self._excluded)
+        )
+        return _less(included if self._included else [range(length)], excluded)
 
     def check_all_met(self, source: str, names: str) -> None:
         for region, *_ in self._unmet.values():
             raise UserError(
-                f"{source} has no sequence {region.name!r}. Write --region NAME or NAME:FROM-TO, "
+                f"{source} has no sequence {region.name!r}. Write a region as NAME or NAME:FROM-TO, "
                 f"with one of its names: {names}."
             )
+
+
+def _by_name(regions: Sequence[Region]) -> dict[str, list[Region]]:
+    grouped: dict[str, list[Region]] = {}
+    for region in regions:
+        grouped.setdefault(without_chr(region.name), []).append(region)
+    return grouped
+
+
+def _less(included: list[range], excluded: list[range]) -> list[range]:
+    bounds = sorted({bound for span in included + excluded for bound in (span.start, span.stop)})
+    return [
+        range(start, stop)
+        for start, stop in pairwise(bounds)
+        if any(start in span for span in included) and not any(start in span for span in excluded)
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Windowing:
     negatives: float = 1.0  # the share of false sites that is kept
     seed: int = 0
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         return site_schema(self.width)
 

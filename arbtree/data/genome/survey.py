@@ -25,6 +25,7 @@ class Sources:
     genome: Path
     annotation: Path
     regions: Sequence[Region] = ()
+    excluded: Sequence[Region] = ()
     name_field: int | None = None  # this and the next are for Naming
     aliases: Path | None = None
 
@@ -49,7 +50,7 @@ class Survey:
 
     def sequences(self) -> Iterator[Annotated]:
         """Those that are selected and whose genes fit. At their end, it refuses files that do not."""
-        selection = Selection(self._sources.regions)
+        selection = Selection(self._sources.regions, self._sources.excluded)
         for record in read_fasta(self._sources.genome):
             names = self._naming.names(record)
             name, spans = self._match(record, names), selection.spans(names, len(record.letters))
@@ -82,6 +83,8 @@ class Survey:
         ):
             if names:
                 yield f"{what} ({len(names):,}): {listed(names)}"
+        if cut := self._counts["cut_introns"]:
+            yield f"introns that cross the edge of a region, so that a split there shares a gene: {cut:,}"
         if self._annotation.unstranded:
             yield f"spliced transcripts left out, since they have no strand: {self._annotation.unstranded:,}"
 
@@ -121,7 +124,11 @@ class Survey:
                 f"{counts['judged']:,} introns read GT-AG, GC-AG or AT-AC. Take both from the same assembly."
             )
         if not counts["gt_donors"] + counts["ag_acceptors"]:
-            remedy = "Widen --region" if sources.regions else "It needs transcripts of several exons"
+            remedy = (
+                "Select more of it"
+                if sources.regions or sources.excluded
+                else "It needs transcripts of several exons"
+            )
             raise UserError(f"{sources.annotation} gives no splice site in {sources.genome}. {remedy}.")
 
 
