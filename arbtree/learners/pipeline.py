@@ -54,6 +54,9 @@ class Pipeline(Recipe):
         mapping, mapped = self.transform.fit(rows, seed)
         return Piped(mapping, self.learner.fit(mapped, seed))
 
+    def for_turn(self, turn: int) -> Recipe:
+        return Pipeline(self.transform, self.learner.for_turn(turn))
+
     def cost(self, space: Space, rows: int) -> float:
         return self.transform.cost(space, rows) + self.learner.cost(*self.transform.outcome(space, rows))
 

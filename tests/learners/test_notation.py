@@ -43,3 +43,7 @@ def test_pipelines_and_committees_nest_and_print_as_they_are_written():
     text = 'rescale(low=-1) | select(keep=20) | vote(cart, standardize | bayes, ballot="hard")'
     assert str(parse_recipe(text)) == text
     assert parse_recipe("standardize | (rescale | cart)") == parse_recipe("(standardize | rescale) | cart")
+
+
+def test_a_mix_takes_turns_behind_a_transform():
+    assert str(parse_recipe("standardize | mix(knn, svm)").for_turn(1)) == "standardize | svm"
