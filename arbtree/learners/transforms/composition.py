@@ -68,12 +68,13 @@ class Composition(Transform):
     keep: int = parameter(60, "middle bases that stay as they are", int, (0, 10**9))
 
     def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
-        if not _holds_bases(rows.space):
-            raise UserError(
-                "composition needs one column of bases and no other. Leave others out with --ignore."
-            )
+        self.outcome(rows.space, len(rows))
         mapping = Composed(self.k, self.keep)
         return mapping, mapping.apply(rows)
 
     def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
+        if not _holds_bases(space):
+            raise UserError(
+                "composition needs one column of bases and no other. Leave others out with --ignore."
+            )
         return Composed(self.k, self.keep).image(space), rows
