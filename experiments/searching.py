@@ -24,9 +24,9 @@ from arbtree.search.engine import Search
 from arbtree.search.exam import sample_of
 from arbtree.search.hands import Hands
 from arbtree.search.jobs import OVERRUN, Answer, Failure, Fitter, Job
-from arbtree.search.knowledge import Knowledge, profile_of
+from arbtree.search.knowledge import Knowledge
 from arbtree.search.limits import Limits
-from arbtree.search.lines import lines_for
+from arbtree.search.openings import standard_lines
 from arbtree.search.schedule import Schedule
 from arbtree.search.trials import Marker
 
@@ -73,8 +73,7 @@ def search_on_cpu_time(
         return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN
 
     exam = fitter.exam
-    lines = lines_for([], knowledge, profile_of(exam.rows), exam.seed)
-    board = Board(Marker(exam, default_criterion(exam.rows)), lines)
+    board = Board(Marker(exam, default_criterion(exam.rows)), standard_lines(knowledge, exam))
     with closing(Hands([hand], Cache())) as hands:
         (search := kind(board, Schedule(board, limits, 1), hands, watch)).run()
     return search

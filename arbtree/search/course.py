@@ -18,7 +18,7 @@ from arbtree.search.exam import Exam
 from arbtree.search.final import final_fit
 from arbtree.search.hands import lead
 from arbtree.search.limits import Limits
-from arbtree.search.lines import lines_for
+from arbtree.search.openings import lines_for, standard_lines
 from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
@@ -69,7 +69,8 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
         folder.mkdir(parents=True, exist_ok=True)
     known = knowledge.gathered(brief.repositories, own_file)
     earlier = cache.best_recipes() if limits.timed else []
-    board = Board(marker, lines_for(brief.schemes, known, profile, exam.seed, earlier))
+    lines = lines_for(brief.schemes, known, exam) if brief.schemes else standard_lines(known, exam, earlier)
+    board = Board(marker, lines)
     tree_rows = all_rows / team.size if all_rows > len(exam.rows) else 0
     with lead(team, exam, cache, limits.interrupted) as hands:
         schedule = Schedule(board, limits, hands.count, tree_rows)
@@ -77,7 +78,7 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
         search.run()
         failures = [reason for _, reason in search.failures]
         if not board.leader:
-            raise UserError(f"Every trial failed, such as {failures[0]}. Try another --scheme.")
+            raise UserError(" ".join(["No trial succeeded. Try another --scheme.", *failures[:1]]))
         winner, *_ = standings = board.standings()
         fitted = final_fit(winner, schedule, hands)
     cache.keep_best(trial.name for contender in standings for trial in contender.shares)

@@ -6,12 +6,19 @@ from hypothesis import strategies as st
 
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
+from arbtree.search.exam import cross_validated
 from arbtree.search.knowledge import Knowledge, Tally, gathered
-from arbtree.search.lines import lines_for
+from arbtree.search.openings import lines_for, standard_lines
 from arbtree.search.parts import head, parts, tuned
 from arbtree.search.schemes import Scheme, abstracted, is_harmless
+from tests.samples import noisy_rows
 
-PROFILE = "under 1000 rows, numbers, narrow, two classes"
+PROFILE = "under 1000 rows, categories, narrow, many classes"
+
+
+@pytest.fixture
+def exam():
+    return cross_validated(noisy_rows(50), 0)
 
 
 @given(st.integers())
@@ -36,8 +43,8 @@ def test_a_scheme_with_a_wrong_hole_is_refused(text):
         Scheme(text)
 
 
-def test_generators_keep_to_the_users_scheme():
-    for line in lines_for([Scheme("select(rank=?ranking, keep=2) | ?classifier")], Knowledge(), PROFILE, 0):
+def test_generators_keep_to_the_users_scheme(exam):
+    for line in lines_for([Scheme("select(rank=?ranking, keep=2) | ?classifier")], Knowledge(), exam):
         for trial in line.candidates([]):
             assert trial.recipe.transform.keep == 2 and trial.recipe.learner.name == line.name
 
@@ -49,13 +56,14 @@ def test_a_winner_is_abstracted_to_its_transforms():
     )
 
 
-def test_knowledge_steers_the_lines_and_counts_most_from_like_data():
+def test_knowledge_steers_the_lines_and_counts_most_from_like_data(exam):
     knowledge = Knowledge()
     knowledge.note("rules", PROFILE, "cart", Tally(0, 9))
-    knowledge.note("rules", "over 8000 rows, categories, wide, many classes", "cart", Tally(81, 9))
+    knowledge.note("rules", "over 8000 rows, numbers, wide, two classes", "cart", Tally(81, 9))
     knowledge.note("recipes", PROFILE, "standardize | cart(min_leaf=7)", Tally(1, 1))
     knowledge.note("recipes", PROFILE, "unheard_of(x=1)", Tally(1, 1))
-    (line,) = (line for line in lines_for([], knowledge, PROFILE, 0) if line.name == "cart")
+    knowledge.note("recipes", PROFILE, "composition | cart", Tally(1, 1))
+    (line,) = (line for line in standard_lines(knowledge, exam) if line.name == "cart")
     assert line.prior < 0.5
     assert [trial.name for trial in line.openings] == ["cart", "standardize | cart(min_leaf=7)"]
 
@@ -76,6 +84,10 @@ def test_a_damaged_repository_is_named(tmp_path, text):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(UserError, match=r"bad\.json is no meta-knowledge"):
         gathered([tmp_path], "")
+
+
+def test_shared_knowledge_cannot_name_a_plug_in():
+    assert not is_harmless('standardize | SKLEARN("some.Class")') and is_harmless("standardize | cart")
 
 
 def test_every_shipped_recipe_is_one_that_this_version_can_use():

@@ -17,7 +17,7 @@ from arbtree.search.hands import Hands, Runner
 from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Fitter, Job
 from arbtree.search.knowledge import Knowledge
 from arbtree.search.limits import Limits
-from arbtree.search.lines import lines_for
+from arbtree.search.openings import lines_for
 from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.trials import Marker
@@ -32,7 +32,7 @@ def exam():
 
 
 def searched(exam, limits, schemes=("bayes", "cart", "boost"), hand=None, cache=None):
-    lines = lines_for([Scheme(text) for text in schemes], Knowledge(), "", exam.seed)
+    lines = lines_for([Scheme(text) for text in schemes], Knowledge(), exam)
     board = Board(Marker(exam, CRITERIA["accuracy"]), lines)
     hands = Hands([hand or Fitter(exam).answer], cache or Cache())
     (search := Search(board, Schedule(board, limits, 1), hands)).run()
