@@ -8,6 +8,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import sklearn.svm  # noqa: F401  (or the first fit of an SVM would be charged for it)
 from numba.core import event
 
 from arbtree.cluster.team import Team

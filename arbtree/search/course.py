@@ -24,7 +24,9 @@ from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
 from arbtree.search.trials import Marker
 from arbtree.tree.cutoffs import UNMEASURED, SetAside
-from arbtree.tree.grow import Growth, leaf_a_shard
+from arbtree.tree.grow import leaf_a_shard
+from arbtree.tree.job import Job
+from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
 from arbtree.tree.trained import Outline, TrainedTree
 
@@ -107,10 +109,6 @@ def as_model(finding: Finding, shards: ShardFolder, seed: int) -> TrainedTree:
 
 def grown(recipe: str, shards: ShardFolder, seed: int, team: Team) -> TrainedTree | None:
     """Called by the whole team. The leader gets the tree that `train --learner` would grow."""
-    settings = Settings(parse_recipe(recipe), seed=seed)
-    aside = SetAside.of(shards, shards.schema, seed, team)
-    root = Growth(learned := aside.rest(), leaf_a_shard(learned), settings, team).grow()
-    cutoffs = aside.cutoffs(root.model if root else None)
-    if root is None:
-        return None
-    return TrainedTree(shards.schema, recipe, recipe, settings.merge, seed, root.model, root.outline, cutoffs)
+    job = Job(shards, leaf_a_shard, Settings(parse_recipe(recipe), seed=seed), SavedWork(), traced=False)
+    result = job.run(team, None, lambda *_: None)
+    return result.tree if result else None

@@ -16,7 +16,7 @@ from arbtree.search.trials import Trial
 
 _WINDOW = 8  # jobs under way when there is no clock, whatever the number of ranks
 _LONG_SHOTS = 0.03  # the share of picks that ignore fitness
-_NOVELTY = 1.0  # bits by which a new trial yields to one that is still in the race
+_STALE = 4  # trials with no gain that add 1 to the odds against a line's next
 _LOST = 1.0  # standard errors behind its line's champion, at which a trial is dropped
 _OVERRUN = 4  # times its predicted seconds
 _LEAST_ALLOWANCE = 2.5  # seconds, since a new process costs one
@@ -61,7 +61,8 @@ class Search:
     def _priority(self, line: Line, trial: Trial) -> float:
         """`L + log T`, plus regret. T counts the line's past, so its share of time halves with each bit."""
         levin = trial.description + math.log2(line.spent + self._seconds(trial))
-        return levin + self.board.regret(line) + _NOVELTY * (not trial.started)
+        novelty = 0 if trial.started else math.log2(2 + line.stale / _STALE)
+        return levin + self.board.regret(line) + novelty
 
     def _pick(self) -> Entry | None:
         self._propose(self.random.choice(self.board.lines))  # a dear candidate must not block its line
@@ -82,7 +83,8 @@ class Search:
         )
 
     def _admissible(self) -> list[Entry]:
-        entries, limits = self.queue, self.limits
+        limits, waiting = self.limits, {line for line, trial in self.queue if self._holds_up(line, trial)}
+        entries = [(line, trial) for line, trial in self.queue if trial.started or line not in waiting]
         if self._is_over():
             entries = []
         elif len(self.tried) >= min(limits.trials, self.gained_at + limits.patience):
@@ -90,6 +92,10 @@ class Search:
         left = self.schedule.left_to_search()
         affordable = [(line, trial) for line, trial in entries if self._seconds(trial) <= left]
         return self.queue if self._needs_a_model() and len(self.tried) < 100 else affordable
+
+    def _holds_up(self, line: Line, trial: Trial) -> bool:
+        """Variations on a champion are of no use until it has shown that it can go on."""
+        return line.best[:1] == [trial] and trial is not self.board.leader and not line.openings
 
     def _is_over(self) -> bool:
         return self.limits.interrupted.is_set() or self.board.reaches(self.limits.target)

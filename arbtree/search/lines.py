@@ -14,7 +14,7 @@ from arbtree.learners.recipe import Recipe
 from arbtree.search.knowledge import Tally
 from arbtree.search.parts import defaults, head, parts, tuned
 from arbtree.search.schemes import Scheme
-from arbtree.search.trials import Trial
+from arbtree.search.trials import EQUAL, Trial
 
 _KEPT = 3  # trials of a line that may join the final committee
 _RESHAPING = 0.3  # the share of candidates that differ in their parts and not just their parameters
@@ -34,6 +34,7 @@ class Line:
     best: list[Trial] = field(default_factory=list)  # the champion first
     helps: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))  # by part, in this search
     spent: float = 0.0  # seconds
+    stale: int = 0  # trials since its last gain worth the name
 
     @property
     def name(self) -> str:
@@ -52,9 +53,11 @@ class Line:
         self.best = ranked[:_KEPT]
 
     def conclude(self, trial: Trial) -> None:
-        """Credit the new parts of a trial that goes no further."""
+        """Take stock of a trial that goes no further."""
+        gained = self.best[:1] == [trial] and all(trial.behind(other) < -EQUAL for other in self.best[1:])
+        self.stale = 0 if gained else self.stale + 1
         for part in trial.novelties:
-            self.helps[part] = self.helps[part].plus(Tally(self.best[:1] == [trial], 1))
+            self.helps[part] = self.helps[part].plus(Tally(gained, 1))
 
     def _variation(self, members: Sequence[Recipe]) -> Trial:
         if self.best and self.random.random() > _RESHAPING:

@@ -50,11 +50,12 @@ def standard_lines(knowledge: Knowledge, exam: Exam, resumed: Sequence[str] = ()
     texts = resumed, _by_merit(knowledge.advice("recipes", profile))
     earlier, known = ([*_usable(some, partial(_recipe, space))] for some in texts)
     for line in lines:
-        first, rest = (
-            [Trial(its) for its in some if head(its).name == line.name] for some in (earlier, known)
-        )
-        line.openings = [*first, *line.openings[:1], *rest[:_KNOWN_RECIPES]]
+        line.openings = [*_own(line, earlier), *line.openings[:1], *_own(line, known)[:_KNOWN_RECIPES]]
     return lines
+
+
+def _own(line: Line, recipes: Sequence[Recipe]) -> list[Trial]:
+    return [Trial(recipe) for recipe in recipes if head(recipe).name == line.name]
 
 
 def _by_merit(tallies: Mapping[str, Tally]) -> list[str]:

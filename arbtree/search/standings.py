@@ -11,12 +11,11 @@ from arbtree.learners.blend import Blend
 from arbtree.learners.recipe import Recipe
 from arbtree.search.jobs import Answer
 from arbtree.search.parts import is_committee
-from arbtree.search.trials import Loss, Mark, Marker, Trial
+from arbtree.search.trials import EQUAL, Loss, Mark, Marker, Trial
 
 _SEATS = 10  # in a committee; a member may hold several
 _MOST_MEMBERS = 5
 _POOL = 20
-_EQUAL = 0.1  # standard errors of loss within which the simpler of two recipes wins
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def standings(trials: Sequence[Trial], marker: Marker) -> list[Contender]:
     doubt = np.median([contender.mark.deviation for contender in field])
     close = [each for each in field if not sign * (field[0].mark.score - each.mark.score) > doubt]
     least = min((each.loss for each in close), key=lambda loss: loss.mean)
-    equal = [each for each in close if each.loss.behind(least) <= _EQUAL]
+    equal = [each for each in close if each.loss.behind(least) <= EQUAL]
     winner = min(equal, key=lambda contender: sum(trial.description for trial in contender.shares))
     return [winner, *(each for each in field if each is not winner)]
 
@@ -69,7 +68,7 @@ def _seated(ranked: Sequence[Trial], marker: Marker) -> dict[Trial, int]:
         losses = {its: marker.criterion.losses(rows, (total + pool[its]) / count).mean() for its in eligible}
         seats.append(chosen := min(losses, key=losses.__getitem__))
         total = total + pool[chosen]
-        if losses[chosen] < least - _EQUAL / _SEATS * ranked[0].loss.noise:
+        if losses[chosen] < least - EQUAL / _SEATS * ranked[0].loss.noise:
             kept, least = count, losses[chosen]
     shares = Counter(seats[:kept])
     return {trial: share // math.gcd(*shares.values()) for trial, share in shares.most_common()}

@@ -12,6 +12,7 @@ from arbtree.search.exam import Exam
 from arbtree.search.jobs import Answer
 from arbtree.search.parts import parts
 
+EQUAL = 0.1  # standard errors within which two losses count as the same
 _PAIRED = 0.5  # two recipes err on much the same rows, so their difference is about this much less noisy
 _BITS_A_DOUBLING = 0.1  # of a fitted model's bytes
 
