@@ -15,7 +15,7 @@ from arbtree.search.jobs import Fitter
 from arbtree.search.knowledge import SHIPPED, Knowledge
 from experiments.searching import CpuLimits, benchmark_sets, read_table, search_on_cpu_time, timed
 
-MOMENTS = (0.3, 1.0, 3.0)  # seconds
+MOMENTS = (0.25, 0.75, 2.0)  # seconds
 
 
 class RandomOrder(Search):

@@ -174,13 +174,15 @@ def _brief(
 
 
 def _read(validation: Path, schema: Schema, reading: Reading, team: Team) -> Rows:
+    from arbtree.data.tables.encoding import UNKNOWN
+
     with open_rows(validation, schema, reading, team) as stream:
-        parts = [batch.rows for batch in stream.labelled()]
+        parts = [batch.rows[batch.rows.labels != UNKNOWN] for batch in stream.labelled()]
+    if not any(parts):
+        raise UserError(f"{validation} has no row with a label that the data has. Spell them alike.")
     if unknown := stream.unknown_labels:
-        raise UserError(
-            f"{validation} has labels that the data lacks: {report.listed([*unknown])}. "
-            "Spell them as in the data, or leave their rows out."
+        report.note(
+            f"Note: {unknown.total():,} rows of {validation} are left out, since the data lacks their "
+            f"labels: {report.listed([*unknown])}."
         )
-    if not parts:
-        raise UserError(f"{validation} has no labelled rows.")
     return concatenate(parts)

@@ -67,8 +67,7 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
     criterion = CRITERIA[brief.criterion] if brief.criterion else default_criterion(exam.rows)
     marker = Marker(exam, replace(criterion, alpha=brief.alpha))
     cache = Cache.of(brief.cache, exam) if brief.cache else Cache()
-    for folder in brief.repositories[:1]:
-        folder.mkdir(parents=True, exist_ok=True)
+    knowledge.prepare(brief.repositories)
     known = knowledge.gathered(brief.repositories, own_file)
     earlier = cache.best_recipes() if limits.timed else []
     lines = lines_for(brief.schemes, known, exam) if brief.schemes else standard_lines(known, exam, earlier)

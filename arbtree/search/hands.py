@@ -15,7 +15,7 @@ from multiprocessing import Pipe
 from queue import LifoQueue
 
 from arbtree import codec
-from arbtree.cluster.allowance import THREAD_VARIABLES
+from arbtree.cluster.allowance import THREAD_VARIABLES, host_memory
 from arbtree.cluster.dealing import serve
 from arbtree.cluster.team import Team
 from arbtree.search.cache import Cache
@@ -26,7 +26,8 @@ Hand = Callable[[Job], Answer | Failure]
 
 LINGER = 2.0  # seconds that a job may still take after an interruption
 _GLANCE = 0.05  # seconds between looks at the clock
-_MOST_CHILDREN = 8  # of a lone process; each holds the rows
+_MOST_CHILDREN = 8  # of a lone process
+_CHILD_BYTES, _COPIES = 400 << 20, 8  # a child needs about so much, and so many copies of the rows
 
 
 class Runner:
@@ -113,7 +114,9 @@ class Hands:
 @contextmanager
 def lead(team: Team, exam: Exam, cache: Cache, interrupted: threading.Event) -> Iterator[Hands]:
     """The hands of a team whose other ranks `follow`."""
-    encoded, own = codec.encode(exam), min(team.cores, _MOST_CHILDREN) if team.size == 1 else 1
+    encoded = codec.encode(exam)
+    room = max(host_memory() // (_COPIES * len(encoded) + _CHILD_BYTES), 1)
+    own = min(team.cores, _MOST_CHILDREN, room) if team.size == 1 else 1
     with ExitStack() as stack:
         runners = [stack.enter_context(closing(Runner(encoded, interrupted))) for _ in range(own)]
         others = [partial(_ask, team, rank) for rank in team.ranks[1:]]

@@ -6,8 +6,9 @@ others, which together are the general knowledge.
 
 import json
 import math
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -115,6 +116,17 @@ def file_name(rows: Rows) -> str:
     """The same for any order of the rows."""
     order = np.argsort(rows.ids)
     return f"data-{digest(codec.encode((rows.packed[order], rows.labels[order])))}.json"
+
+
+def prepare(repositories: Sequence[Path]) -> None:
+    """Find out before the search, and not after it, that the first cannot be added to."""
+    for folder in repositories[:1]:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise UserError(f"Cannot add to {folder}. Name a folder of your own first, with --knowledge.")
+    for folder in repositories:
+        if not folder.is_dir():
+            raise UserError(f"{folder} does not exist. Check its name.")
 
 
 def gathered(repositories: Iterable[Path], own_name: str) -> Knowledge:

@@ -1,0 +1,72 @@
+"""What `arbtree search` promises beside accuracy: its budget, a repeatable model and an honest score.
+
+python -m experiments.promises [budget] [repeatable] [honest]
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+
+from experiments.commands import ask
+
+
+def _write(path: Path, numbers: np.ndarray, labels: np.ndarray) -> None:
+    pd.DataFrame(numbers.round(3)).add_prefix("x").assign(y=labels.astype(int)).to_csv(path, index=False)
+
+
+def _made_up(path: Path, rows: int, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(20, rows))
+    signal = x[0] * x[1] + np.sin(2 * x[2]) + x[3] * (x[4] > 0) + x[5] ** 2 / 2
+    _write(path, x.T, signal + random.normal(size=rows) / 2 > 0.5)
+
+
+def budget(folder: Path) -> None:
+    """Run it alone on the machine."""
+    _made_up(folder / "train.csv", 500_000, 0)
+    _made_up(folder / "test.csv", 50_000, 1)
+    cold = f"env NUMBA_CACHE_DIR={folder / 'kernels'} "
+    runs = {"warm": "arbtree search --budget 20s", "cold": f"{cold}arbtree search --budget 20s"}
+    for name, command in (runs | {"boost": "arbtree baseline"}).items():
+        start = time.monotonic()
+        ask(f"{command} train.csv -o model.arb", folder)
+        seconds = time.monotonic() - start
+        accuracy = ask("arbtree evaluate model.arb test.csv", folder)["accuracy"]
+        print(f"{name}\t{seconds:.1f} s\taccuracy {accuracy:.4f}", flush=True)
+
+
+def repeatable(folder: Path) -> None:
+    table = Path(os.environ["ARBTREE_DATA"], "small", "glass.arff").resolve()
+    search, models = f"arbtree search {table} --trials 30", set()
+    runs = [search, f"mpirun -n 3 {search} --cache kept", f"taskset -c 0 {search} --cache kept"]
+    for command in runs:
+        ask(command, folder)
+        models.add((folder / "best.arb").read_bytes())
+    print(f"{len(runs)} runs gave {len(models)} distinct model files", flush=True)
+
+
+def honest(folder: Path) -> None:
+    """100 rows of 2,000 noise columns, with labels drawn at random."""
+    results = []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        _write(folder / "noise.csv", random.normal(size=(100, 2000)), random.permutation(100) % 2)
+        scheme = "--scheme 'select(rank=?ranking, keep=20) | knn'"
+        one, many = (ask(f"arbtree search noise.csv {scheme} --trials {count}", folder) for count in (1, 60))
+        results.append((one["leaderboard"][0]["mean"], many["leaderboard"][0]["mean"], many["score"]))
+    names = "one trial's mean over the folds", "the same for the winner of 60", "the score reported for it"
+    for name, figures in zip(names, zip(*results, strict=True), strict=True):
+        print(f"{name}\t{fmean(figures):.3f}\tfrom {min(figures):.3f} to {max(figures):.3f}")
+
+
+if __name__ == "__main__":
+    for check in (budget, repeatable, honest):
+        if check.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                check(Path(scratch))
