@@ -1,5 +1,6 @@
 """Bytes between ranks, over MPI. No call blocks, since a blocked rank spins and slows those at work."""
 
+import array
 import struct
 import threading
 import time
@@ -12,15 +13,17 @@ T = TypeVar("T")
 
 PIECE = 1 << 24  # bytes; older libraries fail at 2 GiB
 LONGEST_PAUSE = 0.02  # seconds
+_BRISK_PAUSE = 5e-5  # while a message flows; over TCP, it moves only as often as both ends look
+_SHORT = 1 << 13  # bytes, which any library sends without waiting for the receiver
 _LENGTH = struct.Struct("<Q")
 _DATA, _NOTICE = 1, 2  # tags
 
 
-def poll(ready: Callable[[], T | None]) -> T:
+def poll(ready: Callable[[], T | None], longest: float = LONGEST_PAUSE) -> T:
     """The first true value of `ready`. Pauses grow with the wait, so they add at most a tenth to it."""
     start = time.monotonic()
     while not (value := ready()):
-        time.sleep(min((time.monotonic() - start) / 10, LONGEST_PAUSE))
+        time.sleep(min((time.monotonic() - start) / 10, longest))
     return value
 
 
@@ -34,11 +37,17 @@ class MpiLink:
         self._mpi, self._world = MPI, MPI.COMM_WORLD
         self._turn = threading.RLock()  # one thread at a time is inside the library
         self._requests: list[Any] = []  # under way; each keeps its buffer alive
+        self._balance = 0  # messages sent, less those received
         self.rank, self.size = self._world.rank, self._world.size
 
     def send(self, data: bytes, rank: int) -> None:
-        for piece in [_LENGTH.pack(len(data)), *_pieces(data)]:
-            self._finish(self._start(self._world.Isend, piece, rank, _DATA))
+        """A long message waits asleep until `rank` has taken its length, and then flows briskly."""
+        is_short = len(data) <= _SHORT
+        announce = self._world.Isend if is_short else self._world.Issend
+        self._finish(self._post(announce, _LENGTH.pack(len(data)), rank, _DATA))
+        pause = LONGEST_PAUSE if is_short else _BRISK_PAUSE
+        for piece in _pieces(data):
+            self._finish(self._post(self._world.Isend, piece, rank, _DATA), pause)
 
     def wait_for(self, rank: int) -> None:
         poll(lambda: self._call(self._world.Iprobe, rank, _DATA))
@@ -58,7 +67,7 @@ class MpiLink:
 
     def notify(self, notice: bytes, rank: int) -> None:
         """Returns without waiting for the notice to arrive."""
-        self._start(self._world.Isend, notice, rank, _NOTICE)
+        self._post(self._world.Isend, notice, rank, _NOTICE)
 
     def notice(self) -> bytearray | None:
         """The next notice from any rank, if one has come."""
@@ -70,9 +79,10 @@ class MpiLink:
         MPI may crash if it ends with a message under way, so ranks take in whatever comes until all is quiet.
         """
         self._turn.acquire()
-        poll(self._drained)
-        self._start(self._world.Ibarrier)
-        poll(self._drained)
+        under_way = array.array("q", [1])
+        while under_way[0]:
+            self._start(self._world.Iallreduce, array.array("q", [self._balance]), under_way)
+            poll(self._drained)
         self._mpi.Finalize()
 
     def abort(self, status: int) -> None:
@@ -90,21 +100,32 @@ class MpiLink:
             if not self._world.Iprobe(self._mpi.ANY_SOURCE, tag, status):
                 return None
             message = bytearray(status.count)
-            request = self._start(self._world.Irecv, message, status.source, status.tag)
+            request = self._collect(message, status.source, status.tag)
         self._finish(request)
         return message
 
     def _fill(self, buffer: bytearray | memoryview, rank: int) -> None:
-        self.wait_for(rank)  # a receive that was posted early might never be matched
-        self._finish(self._start(self._world.Irecv, buffer, rank, _DATA))
+        """A receive that was posted before its message came might never be matched."""
+        poll(lambda: self._call(self._world.Iprobe, rank, _DATA), _BRISK_PAUSE)
+        self._finish(self._collect(buffer, rank, _DATA), _BRISK_PAUSE)
+
+    def _post(self, operation: Callable[..., Any], data: bytes | memoryview, rank: int, tag: int) -> Any:
+        with self._turn:
+            self._balance += 1
+            return self._start(operation, data, rank, tag)
+
+    def _collect(self, buffer: bytearray | memoryview, rank: int, tag: int) -> Any:
+        with self._turn:
+            self._balance -= 1
+            return self._start(self._world.Irecv, buffer, rank, tag)
 
     def _start(self, operation: Callable[..., Any], *arguments: Any) -> Any:
         with self._turn:
             self._requests = [*filter(None, self._requests), operation(*arguments)]  # finished ones are false
             return self._requests[-1]
 
-    def _finish(self, request: Any) -> None:
-        poll(lambda: self._call(request.Test))
+    def _finish(self, request: Any, longest: float = LONGEST_PAUSE) -> None:
+        poll(lambda: self._call(request.Test), longest)
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         with self._turn:
