@@ -1,7 +1,7 @@
 """A training job: see that it can finish, then grow its tree on the ranks, or on one process's cores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import add
 
@@ -58,7 +58,8 @@ class Job:
         self._check_shards(team)
         aside = SetAside.of(self.shards, schema, settings.seed, team)
         leaves = self.leaves_of(learned := aside.rest())
-        growth = Growth(learned, leaves, settings, team, watch, self.saved)
+        saved = replace(self.saved, check=lambda subtree: subtree.model.check(schema.space))
+        growth = Growth(learned, leaves, settings, team, watch, saved)
         root, own = growth.grow(), tuple(team.trace.spans)
         cutoffs = aside.cutoffs(root.model if root else None)
         account, traces = team.reduce(Account.of(own), add), team.gather(own if self.traced else ())

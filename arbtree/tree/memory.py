@@ -42,7 +42,7 @@ class MemoryPlan:
         return (allowed - PROGRAM) // self.rows_bytes
 
     def _remedy(self, room: int) -> str:
-        more = "Give each rank more memory"
+        more = "Give each rank more memory, as with fewer ranks on a host"
         for cap, command in ((self.settings.cap, "train"), (1.0, "train --cap 1")):
             if shards := replace(self, settings=replace(self.settings, cap=cap))._fewest_shards(room):
                 return f"{more}, or shard the data with --shards {shards} and run `{command}`."

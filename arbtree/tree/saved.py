@@ -1,16 +1,18 @@
 """Finished work on disk, so that the same command resumes where a stopped one left off."""
 
 import hashlib
+import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import arbtree
 import native_kernels
 from arbtree import codec
 from arbtree.cluster.team import Team
-from arbtree.errors import DamagedError, UserError
+from arbtree.errors import DamagedError, UserError, require
 
 T = TypeVar("T")
 
@@ -23,6 +25,7 @@ class SavedWork:
     """
 
     folder: Path | None = None
+    check: Callable[[Any], None] = lambda _: None  # raises DamagedError for a piece that must not be used
 
     @classmethod
     def within(cls, parent: Path, key: object, team: Team) -> "SavedWork":
@@ -43,14 +46,18 @@ class SavedWork:
         return bool(self.folder and self.folder.is_dir())
 
     def load(self, name: str, kind: type[T]) -> T | None:
-        """The piece, if this host has it whole."""
+        """The piece, if this host has it whole. Another user's is passed over, since a plug-in in it runs code."""
         if not self.folder:
             return None
         try:
-            value = codec.decode((self.folder / name).read_bytes())
+            with (self.folder / name).open("rb") as file:
+                require(os.fstat(file.fileno()).st_uid == os.geteuid(), "it is another user's")
+                value = codec.decode(file.read())
+            require(isinstance(value, kind), "it is of another kind")
+            self.check(value)
         except (FileNotFoundError, DamagedError):
             return None
-        return value if isinstance(value, kind) else None
+        return value
 
     def save(self, name: str, value: object) -> None:
         if not self.folder:

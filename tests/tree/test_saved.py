@@ -19,3 +19,10 @@ def test_a_piece_torn_at_any_byte_counts_as_not_made(tmp_path):
     for size in range(len(whole)):
         (work.folder / "piece").write_bytes(whole[:size])
         assert work.load("piece", tuple) is None
+
+
+def test_a_piece_of_another_user_is_passed_over(tmp_path, monkeypatch):
+    work = SavedWork.within(tmp_path, "key", Team())
+    work.save("piece", "planted")
+    monkeypatch.setattr("os.geteuid", lambda: work.folder.stat().st_uid + 1)
+    assert work.load("piece", str) is None
