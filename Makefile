@@ -3,7 +3,7 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP = $(VENV)/bin/python -m pip --quiet
 
-.PHONY: demo figures genome test lint
+.PHONY: demo figures genome test test-cluster lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/python -m experiments.demo
@@ -16,6 +16,11 @@ figures: $(VENV)/installed
 
 test: lint
 	$(VENV)/bin/python -m pytest -n 2
+
+# Needs root on Debian. Its hosts and their Slurm live in namespaces of their own, and end with the tests.
+test-cluster: $(VENV)/installed
+	tests/hosts/install.sh
+	tests/hosts/start.sh $(VENV)/bin/python -m pytest tests/hosts
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .

@@ -46,7 +46,7 @@ class SavedWork:
         return bool(self.folder and self.folder.is_dir())
 
     def load(self, name: str, kind: type[T]) -> T | None:
-        """The piece, if this host has it whole. Another user's is passed over, since a plug-in in it runs code."""
+        """The piece, if this host has it whole. Another user's is passed over: a plug-in runs code."""
         if not self.folder:
             return None
         try:

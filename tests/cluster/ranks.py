@@ -35,6 +35,21 @@ def talk(team):
 
 @arbtree.command()
 @click.pass_obj
+def huge(team):
+    """From the last rank to the first."""
+    import numpy as np
+
+    values = None
+    if team.rank == team.size - 1:
+        team.send(values := np.arange(2**28 + 1000), 0)
+    elif team.leads:
+        values = team.receive(team.size - 1)
+    digest = () if values is None else ((values.nbytes, hashlib.sha256(values).hexdigest()),)
+    report.as_json({"digests": team.reduce(digest, tuple.__add__)})
+
+
+@arbtree.command()
+@click.pass_obj
 def idle(team):
     start = time.process_time()
     team.broadcast(time.sleep(1) if team.leads else None)

@@ -1,0 +1,12 @@
+"""Ways to start four ranks on the two hosts."""
+
+MPICH = "mpirun -launcher ssh -launcher-exec /run/bin/on -hosts node1:2,node2:2 -n 4"
+OPEN_MPI = "mpirun.openmpi --mca plm_rsh_agent on --host node1:2,node2:2 --bind-to none -n 4"
+SRUN = "srun --nodes 2 --ntasks 4 --ntasks-per-node 2"
+LAUNCHERS = {
+    "MPICH": MPICH,
+    "Open MPI": OPEN_MPI,
+    "srun with PMI-2": f"{SRUN} --mpi=pmi2",
+    "srun with PMIx": f"{SRUN} --mpi=pmix",
+    "plain srun": SRUN,
+}

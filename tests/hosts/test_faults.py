@@ -1,0 +1,95 @@
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.cluster import faults
+from tests.cluster.faults import FAULTY, SHARD, TRAIN, all_have_ended, nodes_made, nodes_saved, processes_here
+from tests.hosts.launchers import LAUNCHERS
+
+PROGRAM = sys.executable, *FAULTY
+SECONDS = 10
+
+
+@pytest.fixture(params=["MPICH", "Open MPI", "srun with PMI-2"])
+def failure(request, shell, model, monkeypatch):
+    """Runs a job that must fail in time, spare the earlier model, and leave no process."""
+    monkeypatch.delenv("ARBTREE_TRACEBACK")
+
+    def call(output=Path("model.arb")):
+        start = time.monotonic()
+        result = shell(LAUNCHERS[request.param], *TRAIN, "--seed", 1, "-o", output, program=PROGRAM)
+        assert result.status and all_have_ended() and time.monotonic() - start < SECONDS
+        assert not output.exists() or output.read_bytes() == model
+        return result
+
+    return call
+
+
+@pytest.mark.parametrize("spoil", faults.SHARD_FAULTS)
+def test_a_bad_shard(failure, arbtree, spoil):
+    spoil(arbtree)
+    assert SHARD.name in failure().error
+
+
+def test_an_exception_in_a_learner(failure, monkeypatch):
+    monkeypatch.setenv("FAULT", "1.6:exception")
+    assert "a learner's fault" in failure().error
+
+
+@pytest.mark.parametrize("node", ["1.0", "1.6"])
+def test_a_killed_rank(failure, monkeypatch, node):
+    monkeypatch.setenv("FAULT", f"{node}:SIGKILL")
+    failure()
+
+
+def test_a_full_disk(failure):
+    folder = Path("/run/small/out")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    shutil.copy("model.arb", folder)
+    (folder / "ballast").write_bytes(bytes(shutil.disk_usage(folder).free))
+    assert "No space left" in failure(folder / "model.arb").error
+
+
+def test_an_unwritable_output_is_found_before_training(failure):
+    assert "Read-only" in failure(Path("/run/frozen/model.arb")).error and not nodes_made()
+
+
+def test_a_job_that_slurm_warns_of_its_time_limit_stops_and_resumes(shell, model, monkeypatch):
+    monkeypatch.setenv("NODE_SECONDS", "0.5")
+    command = [*LAUNCHERS["srun with PMI-2"].split(), *PROGRAM, *TRAIN, "-o", "new.arb"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
+        while not nodes_saved() and job.poll() is None:
+            time.sleep(0.01)
+        subprocess.run(["scancel", "--signal=USR1", "--user=root"], check=True)
+        assert job.communicate(timeout=SECONDS)[1].count("Stopped by SIGUSR1") == 1
+    assert "Resuming" in shell("", *TRAIN, "-o", "new.arb").stderr and Path("new.arb").read_bytes() == model
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_job_killed_at_a_random_moment_repeats_only_the_nodes_under_way(shell, model, monkeypatch, seed):
+    chance = random.Random(seed)
+    before, after = chance.randint(1, 3), chance.randint(1, 3)
+    monkeypatch.setenv("NODE_SECONDS", "0.05")
+    command = ["mpirun", "-n", str(before), *PROGRAM, *TRAIN, "-o", "new.arb"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as job:
+        while not Path("made.txt").exists() and job.poll() is None:
+            time.sleep(0.005)
+        time.sleep(chance.uniform(0, 0.6 / before))  # the job has at least that long to go
+        for process in processes_here():
+            with suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
+    assert all_have_ended()
+    first = set(nodes_made())
+    assert shell(f"mpirun -n {after}", *TRAIN, "-o", "new.arb", program=PROGRAM).output
+    second = set(nodes_made())
+    assert len(first | second) == 15 and len(first & second) <= before
+    assert Path("new.arb").read_bytes() == model
