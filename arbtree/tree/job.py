@@ -15,7 +15,7 @@ from arbtree.data.store import ShardFolder
 from arbtree.tree.cutoffs import SetAside
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.local import present_shards
-from arbtree.tree.memory import MemoryPlan
+from arbtree.tree.memory import LIBRARIES, MemoryPlan
 from arbtree.tree.plan import Node
 from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
@@ -85,4 +85,4 @@ def allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
     if memory and memory < host_memory():
         return memory, "--memory"
     share = "the job's memory" + (f" over {ranks} ranks of a host" if ranks > 1 else "")
-    return host_memory() // ranks, share
+    return LIBRARIES + (host_memory() - LIBRARIES) // ranks, share

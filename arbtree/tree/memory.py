@@ -10,12 +10,12 @@ from arbtree.data.tables.reading import MAX_SHARDS
 from arbtree.errors import UserError
 from arbtree.tree.settings import Settings
 
-PROGRAM = 100_000_000  # bytes of Python, Numba and MPI that the ranks of a host do not share
-_COPIES = (
-    4  # of a row: as it is read or received, joined with others, put in order, and laid out by a learner
-)
+PROGRAM = 170_000_000  # resident bytes of Python, Numba and MPI
+LIBRARIES = 80_000_000  # the part of those that the ranks of a host share
+_COPIES = 5  # of a row: as it is read, filtered, joined with others, put in order, and laid out by a learner
 _ROW_BYTES = 20  # label, weight and id
-_CLASS_BYTES = 24  # a row's score, probability and gradient
+_WORK_BYTES = 160  # a row's draws, keys and places
+_CLASS_BYTES = 48  # a row's scores, probabilities and gradients
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class MemoryPlan:
         space = self.space
         row = space.width + 8 * sum(space.ordered) + _ROW_BYTES
         arbiter_rows = self.settings.scope(sum(self.sizes), leaves).root_cap if leaves > 1 else 0
-        held = max(leaf_rows, arbiter_rows) * (_COPIES * row + _CLASS_BYTES * space.classes)
+        held = max(leaf_rows, arbiter_rows) * (_COPIES * row + _WORK_BYTES + _CLASS_BYTES * space.classes)
         return held + min(leaf_rows, arbiter_rows) * row
 
 

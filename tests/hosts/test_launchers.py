@@ -86,7 +86,7 @@ def test_hosts_hold_only_their_own_shards_and_name_those_that_they_lack(shell, m
 
 def test_a_job_that_slurms_memory_cannot_hold_is_refused(shell, model):
     assert (
-        "may use 79 MB" in shell("salloc -N 2 --ntasks-per-node 2 --mem 150M srun --mpi=pmi2", *TRAIN).error
+        "may use 119 MB" in shell("salloc -N 2 --ntasks-per-node 2 --mem 150M srun --mpi=pmi2", *TRAIN).error
     )
 
 

@@ -42,3 +42,9 @@ def test_half_of_the_owners_go_idle_at_each_level():
     nodes = list(tree(range(8)).walk())
     owners = [[Placement(8, 8).owner(node) for node in nodes if node.level == level] for level in range(4)]
     assert owners == [[*range(8)], [0, 2, 4, 6], [0, 4], [0]]
+
+
+def test_with_a_rank_for_each_of_4096_shards_a_rank_takes_part_in_one_node_a_level():
+    nodes = list(plan([Node(0, (shard,)) for shard in range(4096)], 2).walk())
+    for rank in (0, 2049, 4095):
+        assert [node.level for node in Placement(4096, 4096).schedule(nodes, rank)] == list(range(13))
