@@ -6,6 +6,7 @@ Time is the CPU time of the fits, so the machine need not be idle. The sets are 
 under $ARBTREE_DATA; the knowledge was made from none of them.
 """
 
+import sys
 from collections import defaultdict
 from statistics import fmean, geometric_mean
 
@@ -56,6 +57,7 @@ def main() -> None:
             ratios[name].append([loss / least for loss in losses])
         limits, forgetful = runs["Levin order, knowledge"][1], Fitter(exam, kept=0)
         savings.append(sum(timed(forgetful, job)[1] for job in limits.jobs) / limits.elapsed())
+        print(table.stem, *(f"{rows[-1][-1]:.3f}" for rows in ratios.values()), file=sys.stderr)
     print("loss over the least found", *(f"{moment} s" for moment in MOMENTS), sep="\t")
     for name, rows in ratios.items():
         print(name, *(f"{geometric_mean(column):.3f}" for column in zip(*rows, strict=True)), sep="\t")

@@ -31,6 +31,7 @@ from arbtree.search.openings import standard_lines
 from arbtree.search.schedule import Schedule
 from arbtree.search.trials import Marker
 
+_LABELS = {"wine.arff": "class"}  # where the label is not the last column
 _stopwatch = Stopwatch(time.process_time)
 event.register("numba:compiler_lock", _stopwatch)
 
@@ -41,7 +42,8 @@ def benchmark_sets(*folders: str) -> list[Path]:
 
 def read_table(table: Path) -> tuple[Schema, Rows]:
     with tempfile.TemporaryDirectory() as folder:
-        shard_tables([table], Path(folder), Reading(), Sharding(), lambda *_: nullcontext(lambda _: None))
+        reading = Reading(label=_LABELS.get(table.name))
+        shard_tables([table], Path(folder), reading, Sharding(), lambda *_: nullcontext(lambda _: None))
         shards = ShardFolder(Path(folder))
         return shards.schema, sample_of(shards, 0, Team())
 
