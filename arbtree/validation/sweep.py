@@ -111,7 +111,7 @@ class Sweep:
         team = self._team
         for job in jobs:
             if team.rank in (crew := self._crew(job)).ranks:
-                scores = self._scores(job, shards, replace(crew, trace=Trace(team.rank)))
+                scores = self._scores(job, shards, replace(crew, trace=_Untraced()))
                 if team.leads:
                     self._keep(job, scores)
                 elif crew.leads:
@@ -143,6 +143,13 @@ class Sweep:
             if scored := classified(root.model, test, crew):
                 scores.append(Score.of(scored, root.outline, time.monotonic() - start))
         return tuple(scores)
+
+
+class _Untraced(Trace):
+    """Nothing reads a sweep's spans, of which tiny shards would make thousands a second."""
+
+    def span(self, *_: Any, **__: Any) -> Any:
+        return nullcontext()
 
 
 @dataclass(frozen=True)
