@@ -99,8 +99,8 @@ def speedup(
 def _results(
     scaling: Scaling, runner: Runner, train: Sequence[str], counts: Sequence[int], cores: int
 ) -> Iterator[tuple[Run, dict[str, Any]]]:
-    if scaling.serial.largest_arbiter_set == sum(scaling.folder.sizes):
-        report.note("The root saw every row, which leaves other ranks nothing to do. --cap 1 grows a tree.")
+    if sum(span.activity == "fit" for span in scaling.serial.spans) == 1:
+        report.note("One fit saw every row, which leaves other ranks idle. Use several shards and --cap 1.")
     if counts[-1] > cores:
         report.note(f"Figures for more ranks than the {cores} cores are projected from the run on one rank.")
     for ranks in counts:

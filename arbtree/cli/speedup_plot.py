@@ -68,7 +68,7 @@ def _draw_shares(axes: Axes, rows: Sequence[Row]) -> None:
 
 
 def _draw_timeline(axes: Axes, run: Run) -> None:
-    bars = defaultdict(list)
+    bars = defaultdict(list, {(rank, "other"): [(0.0, run.seconds)] for rank in range(run.ranks)})
     for span in run.spans:
         bars[span.rank, span.activity].append((span.start, span.seconds))
     for (rank, activity), stretches in bars.items():
