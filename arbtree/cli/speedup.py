@@ -80,6 +80,8 @@ def speedup(
             _launcher(launcher), stack.enter_context(scratch_folder(Path() if launcher else None))
         )
         folder = stack.enter_context(open_shards(data, reading, sharding, team))
+        for shard in range(len(folder.sizes)):
+            folder.read(shard)  # or the first run alone would pay for a cold disk cache
         counts = sorted(set(ranks or _doublings(len(folder.sizes))))
         alone = {name: given[name] for name in ("learner", "seed")}
         whole = _timed(runner, 1, _arguments("baseline", folder, alone)) if baseline else None
