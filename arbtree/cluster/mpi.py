@@ -81,7 +81,8 @@ class MpiLink:
         self._turn.acquire()
         under_way = array.array("q", [1])
         while under_way[0]:
-            self._start(self._world.Iallreduce, array.array("q", [self._balance]), under_way)
+            under_way[0] = self._balance
+            self._start(self._world.Iallreduce, self._mpi.IN_PLACE, under_way)
             poll(self._drained)
         self._mpi.Finalize()
 
