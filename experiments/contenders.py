@@ -124,9 +124,9 @@ def ydf() -> Contender:
         }
         loss = {
             "use_hessian_gain": True,
-            "l2_regularization": 1,
+            "l2_regularization": 1.0,
             "min_examples": MIN_LEAF,
-            "validation_ratio": 0,
+            "validation_ratio": 0.0,
         }
         learner = ydf.GradientBoostedTreesLearner(
             label="label",

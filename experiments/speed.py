@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 
+from arbtree.cluster.allowance import peak_resident_bytes
 from experiments import contenders
 from experiments.commands import ask
 from experiments.tables import TABLES, line, path_of
@@ -83,7 +84,7 @@ def race(job: str, who: str, name: str, started: float) -> Result:
     if who == OURS:  # loads the kernels, as importing a peer loads its library
         contender.fit(contender.prepare(frame[:500]), labels[:500])(contender.prepare(frame[:5]))
     predict, fitting = timed(lambda: contender.fit(known, labels))
-    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    peak = peak_resident_bytes() / 1e6
 
     frame = pandas.read_parquet(FOLDER / f"{name}-test.parquet")
     truth, asked = frame.pop("label").to_numpy(), contender.prepare(frame)

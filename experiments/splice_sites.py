@@ -6,7 +6,9 @@ LightGBM takes long, so its result is kept in build/splice_sites, and reused unt
 import json
 import shlex
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import lightgbm
@@ -28,7 +30,6 @@ PEER = {
     "reg_lambda": 1,
     "min_child_weight": 1,
     "early_stopping_round": 30,
-    "num_threads": 1,
     "verbose": -1,
 }
 
@@ -63,14 +64,14 @@ def of_kind(rows: Rows, label: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return np.ascontiguousarray(codes.T[suited]), rows.labels[suited] == label, rows.weights[suited]
 
 
-def fit_peer(codes: np.ndarray, true: np.ndarray) -> lightgbm.Booster:
+def fit_peer(codes: np.ndarray, true: np.ndarray, threads: int = 1, watchers: Sequence[Any] = ()) -> lightgbm.Booster:
     """Sampled rows are not weighted up. Ranking does not need it, and it makes LightGBM stop at once."""
     held = np.random.default_rng(0).random(len(true)) < 0.05
     learned, stopping = (
         lightgbm.Dataset(codes[part], true[part], categorical_feature=list(range(codes.shape[1])))
         for part in (~held, held)
     )
-    return lightgbm.train(PEER, learned, 3000, [stopping])
+    return lightgbm.train({**PEER, "num_threads": threads}, learned, 3000, [stopping], callbacks=[*watchers])
 
 
 @click.command(help=__doc__)

@@ -49,8 +49,11 @@ class Bayes(Recipe):
         sizes = by_bin[: space.sizes[0]].sum(axis=0)
         bins = self.bins or int(np.clip(np.sqrt(len(rows) / np.count_nonzero(sizes)), 4, 64))
         pool, counts = pool_bins(space, by_bin, bins)
-        overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
-        likelihoods = (counts + self.smoothing * overall) / (sizes + self.smoothing)
+        firsts = pool[space.packing.first_bin[:-1]]  # each attribute's pool of missing values
+        counts[firsts] = 0
+        known = np.add.reduceat(counts, firsts).repeat(np.diff(firsts, append=len(counts)), axis=0)
+        overall = counts.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1e-300)
+        likelihoods = (counts + self.smoothing * overall) / (known + self.smoothing)
         evidence = logs(np.where(overall > 0, likelihoods, 1))
         return BayesModel(logs(sizes / sizes.sum())[0], evidence[pool])
 

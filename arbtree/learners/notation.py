@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import warnings
 from typing import Any
 
 from arbtree.errors import UserError
@@ -19,7 +20,8 @@ def parse_recipe(text: str) -> Recipe:
     if len(text) > MAX_LENGTH:
         raise UserError(f"A recipe has at most {MAX_LENGTH:,} characters, and this one has {len(text):,}.")
     try:
-        expression = ast.parse(text.strip(), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):
+            expression = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise UserError(f"Cannot read the recipe {text!r}. {_EXAMPLE}") from error
     recipe = _part(expression, 0)

@@ -17,7 +17,7 @@ def test_on_evenly_spread_values_it_is_add_one_smoothing():
 
 
 def test_an_unknown_value_leaves_the_prior():
-    model = Bayes().fit(rows_of([[1], [1], [1], [2]], [0, 0, 0, 1]), 0)
+    model = Bayes().fit(rows_of([[1], [1], [0], [2]], [0, 0, 0, 1]), 0)
     unknown = rows_of([[0]], [0], sizes=[3], classes=2)
     np.testing.assert_allclose(model.probabilities(unknown), [[0.75, 0.25]], rtol=1e-5)
 

@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from arbtree.errors import UserError
+from arbtree.learners import NAMED
 from arbtree.learners.boost import Boost
 from arbtree.learners.notation import parse_recipe
 
@@ -47,3 +50,16 @@ def test_pipelines_and_committees_nest_and_print_as_they_are_written():
 
 def test_a_mix_takes_turns_behind_a_transform():
     assert str(parse_recipe("standardize | mix(knn, svm)").for_turn(1)) == "standardize | svm"
+
+
+TOKENS = [*NAMED, *"(),=|-' ", "rounds", "k", "arbiter", "1", "0.5", "1e999", "None", "1if"]
+
+
+@settings(max_examples=300)
+@given(st.text() | st.lists(st.sampled_from(TOKENS), max_size=8).map("".join))
+def test_any_text_is_refused_or_gives_a_recipe_that_reads_back_as_itself(text):
+    try:
+        recipe = parse_recipe(text)
+    except UserError:
+        return
+    assert parse_recipe(str(recipe)) == recipe
