@@ -64,7 +64,9 @@ def of_kind(rows: Rows, label: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return np.ascontiguousarray(codes.T[suited]), rows.labels[suited] == label, rows.weights[suited]
 
 
-def fit_peer(codes: np.ndarray, true: np.ndarray, threads: int = 1, watchers: Sequence[Any] = ()) -> lightgbm.Booster:
+def fit_peer(
+    codes: np.ndarray, true: np.ndarray, threads: int = 1, watchers: Sequence[Any] = ()
+) -> lightgbm.Booster:
     """Sampled rows are not weighted up. Ranking does not need it, and it makes LightGBM stop at once."""
     held = np.random.default_rng(0).random(len(true)) < 0.05
     learned, stopping = (

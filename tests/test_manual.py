@@ -15,7 +15,12 @@ from arbtree.cli.main import arbtree as group
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUN = {"README.md", "commands.md", "recipes.md", "tables.md"}  # the others need a genome, a cluster or minutes
+RUN = {
+    "README.md",
+    "commands.md",
+    "recipes.md",
+    "tables.md",
+}  # the others need a genome, a cluster or minutes
 COMMAND = re.compile(rf"(?:^|\$\(|(?:mpirun|srun) [-\w ]*?)arbtree ({'|'.join(COMMANDS)})\b(.*)", re.M)
 
 

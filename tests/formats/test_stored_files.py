@@ -23,13 +23,17 @@ def answers(path):
 @pytest.mark.parametrize("source", ["table.csv", "shards"])
 def test_a_stored_model_predicts_as_it_did(arbtree, tmp_path, model, source):
     assert arbtree("predict", model, model.parent / source, "-o", "now.parquet").status == 0
-    np.testing.assert_allclose(answers(tmp_path / "now.parquet"), answers(model.with_suffix(".parquet")), atol=1e-6)
+    np.testing.assert_allclose(
+        answers(tmp_path / "now.parquet"), answers(model.with_suffix(".parquet")), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("folder", sorted(HERE.glob("*/shards")), ids=lambda path: path.parent.name)
 def test_stored_shards_keep_their_labels_and_weights(arbtree, folder):
     model = folder.with_name("voted.arb")
-    from_shards, from_table = (arbtree("evaluate", model, data, "--json").json for data in (folder, folder.with_name("table.csv")))
+    from_shards, from_table = (
+        arbtree("evaluate", model, data, "--json").json for data in (folder, folder.with_name("table.csv"))
+    )
     assert from_shards["confusion"] == from_table["confusion"] and np.sum(from_shards["confusion"]) == 360
 
 
