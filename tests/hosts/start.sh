@@ -8,6 +8,7 @@ if [ $$ != 1 ]; then  # as the first process of a new PID namespace, this script
 fi
 
 mount -t tmpfs none /run  # Slurm's state and the namespaces' names thus vanish too
+mount -t tmpfs none /dev/shm  # Open MPI names its files by host and process, which repeat from run to run
 mkdir -p /run/slurm/{state,node1,node2} /run/{netns,small,frozen}
 mount -t tmpfs -o size=1m none /run/small  # a disk to fill
 mount -t tmpfs -o ro none /run/frozen  # one that even root cannot write to
@@ -43,7 +44,7 @@ exec nsenter --target "$(cat "/run/$host.pid")" --net --uts --ipc --mount --wdns
 END
 chmod +x /run/bin/on
 export PATH=/run/bin:$PATH SLURM_CONF=/run/slurm/slurm.conf ARBTREE_HOSTS=node1,node2
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_orte_tmpdir_base=/run OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 cat >$SLURM_CONF <<'END'
 ClusterName=test
