@@ -31,7 +31,7 @@ _NO_FOLD, _AUDITED = -1, -2
 @stored("step")
 @dataclass(frozen=True)
 class Step:
-    """One fit: on so many of the rows outside a fold, or for no fold on all rows."""
+    """One fit: on so many of the rows outside a fold, or for no fold of all rows."""
 
     fold: int | None
     rows: int
@@ -59,7 +59,7 @@ class Exam:
         return Step(None, len(self.rows))
 
     def training(self, step: Step) -> Rows:
-        return self.rows if step.fold is None else self.rows[self._outside(step.fold)[: step.rows]]
+        return self.rows[slice(step.rows) if step.fold is None else self._outside(step.fold)[: step.rows]]
 
     @cached_property
     def tested(self) -> list[Rows]:

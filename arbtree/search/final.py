@@ -24,17 +24,13 @@ class Fitted:
 
 def final_fit(winner: Contender, schedule: Schedule, hands: Hands) -> Fitted:
     """A member whose fit does not end in time is represented by its model from the first fold."""
-    final, left = schedule.board.exam.final, schedule.limits.left_at_most()
-    fits = {
-        trial: hands.submit(Job(trial.name, final, seconds=left))
-        for trial in winner.shares
-        if schedule.seconds(trial, final) < min(left, _LONGEST)
-        and schedule.first_fit(trial).rows < final.rows
-    }
+    left = schedule.limits.left_at_most()
+    steps = {trial: schedule.largest_fit(trial, min(left, _LONGEST)) for trial in winner.shares}
+    fits = {trial: hands.submit(Job(trial.name, step, seconds=left)) for trial, step in steps.items() if step}
     members = []
-    for trial in winner.shares:
-        if trial in fits and isinstance(answer := fits[trial].result(), Answer):
-            members.append(Fitted(codec.decode(answer.model.tobytes()), final.rows))
+    for trial, step in steps.items():
+        if step and isinstance(answer := fits[trial].result(), Answer):
+            members.append(Fitted(codec.decode(answer.model.tobytes()), step.rows))
         else:
             members.append(_stand_in(trial, schedule.first_fit(trial), hands))
     if len(members) == 1:

@@ -14,6 +14,7 @@ _OVERHEAD = 0.003  # seconds that any job takes
 _LONGEST_UNTIMED = 300.0  # declared seconds of a trial's step, where no budget limits it
 _NEARLY_ALL = 0.9  # a model that learned from this share of the rows is worth no time for another fit
 _MARGIN = 1.2  # on the predicted time of the final fit
+_FINAL_SHARE = 0.5  # of the budget; a final fit that would take longer is made on a sample
 _MEMBERS_SHARE = 0.25  # of the budget, for the final fits of a committee's lesser members
 _TREE_SHARE = 0.6  # of the budget, for growing the winner as a tree
 _TREE_FITS = 3  # a tree costs about so many fits of each rank's rows
@@ -44,16 +45,25 @@ class Schedule:
         return max((self._exam.steps[at] for at in trial.losses), key=lambda step: (not step.fold, step.rows))
 
     def left_to_search(self) -> float:
-        """Seconds. A final fit that cannot end in time is given none."""
+        """Seconds, after those kept back for the final fit."""
         if not self.limits.timed:
             return _LONGEST_UNTIMED
         finalists, final = self._reviewed(), self._exam.final
         due = [trial for trial in finalists if self.first_fit(trial).rows < _NEARLY_ALL * final.rows]
-        costs = [cost for trial in due if (cost := self.seconds(trial, final)) < self.limits.left_at_most()]
+        costs = [min(self.seconds(trial, final), _FINAL_SHARE * self.limits.budget) for trial in due]
         first, *rest = [_MARGIN * cost for cost in costs] or [0.0]
         fitting = max(first, (first + min(sum(rest), _MEMBERS_SHARE * self.limits.budget)) / self.hands)
         growing = self._tree_seconds(finalists)
         return self.limits.left() - fitting - (growing if growing < _TREE_SHARE * self.limits.budget else 0)
+
+    def largest_fit(self, trial: Trial, seconds: float) -> Step | None:
+        """The final fit on as many rows as these seconds allow, if they are more than the trial has had."""
+        step = self._exam.final
+        while step.rows > self.first_fit(trial).rows:
+            if self.seconds(trial, step) < seconds:
+                return step
+            step = Step(None, step.rows * 2 // 3)
+        return None
 
     def allows_a_tree(self, winner: Contender) -> bool:
         seconds = self._tree_seconds(winner.shares)

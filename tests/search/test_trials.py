@@ -11,7 +11,7 @@ from arbtree.search.board import Board
 from arbtree.search.cache import Cache
 from arbtree.search.criteria import CRITERIA, default_criterion
 from arbtree.search.engine import Search
-from arbtree.search.exam import cross_validated, validated_on
+from arbtree.search.exam import Step, cross_validated, validated_on
 from arbtree.search.final import final_fit
 from arbtree.search.hands import Hands, Runner
 from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Fitter, Job
@@ -132,3 +132,12 @@ def test_the_winners_recipe_gives_the_model_that_is_saved(exam):
     (blend,) = (each for each in search.board.standings() if len(each.shares) > 1)
     model = final_fit(blend, search.schedule, search.hands).model
     assert codec.encode(model) == codec.encode(parse_recipe(str(blend.recipe)).fit(exam.rows, 0))
+
+
+def test_a_final_fit_that_time_does_not_allow_takes_the_rows_that_it_does(exam):
+    schedule = searched(exam, Limits(trials=1), ["bayes"]).schedule
+    schedule.first_fit = lambda _: Step(0, 10)
+    trial, whole = schedule.board.leader, schedule.seconds(schedule.board.leader, exam.final)
+    assert schedule.largest_fit(trial, 2 * whole) == exam.final
+    smaller = schedule.largest_fit(trial, whole)
+    assert 10 < len(exam.training(smaller)) < len(exam.rows) and schedule.largest_fit(trial, 0) is None
