@@ -171,7 +171,10 @@ class Boost(Corrector):
         self, rows: Rows, scores: np.ndarray, held_out: Rows, held_scores: np.ndarray, seed: int
     ) -> list[Ensemble]:
         """Starting scores are [row, class], or [class] for all rows alike."""
-        rounds = self._rounds(rows, scores, seed)
+        recipe, thinning = replace(self, l2=self._penalty(rows)), _thinning(rows)
+        rows, held_out = (part.weighted(part.weights / thinning[part.labels]) for part in (rows, held_out))
+        scores, held_scores = (start - logs(thinning)[0] for start in (scores, held_scores))
+        rounds = recipe._rounds(rows, scores, seed)
         if self.rounds or len(held_out) < _FEWEST_WATCHED:
             return list(itertools.islice(rounds, self.rounds or math.ceil(4 / self.rate)))
         packing, progress = rows.space.packing, _progress(held_out, held_scores, 0)
@@ -185,6 +188,19 @@ class Boost(Corrector):
             if len(made) - best > 2 / self.rate + best / 8:
                 break
         return made[:best]
+
+
+def _thinning(rows: Rows) -> np.ndarray:
+    """[class] the weight that nearly all its rows have at least, as when it was sampled and weighted up.
+
+    Taking it out of the weights and into the starting scores aims at the same model, with far less noise.
+    """
+    least = np.ones(rows.space.classes)
+    if rows.weights.min() < rows.weights.max():
+        counts = rows.counts()
+        for label in np.unique(rows.labels):
+            least[label] = np.quantile(counts[rows.labels == label], 0.02)
+    return least
 
 
 def _priors(rows: Rows) -> np.ndarray:

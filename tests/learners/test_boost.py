@@ -56,3 +56,11 @@ def test_given_rounds_are_all_made_and_otherwise_noise_stops_it():
     rows = noisy_rows(2000, classes=2, noise=1e6)
     assert len(Boost(rounds=70).fit(rows, 0).outputs) == 70
     assert len(Boost().fit(rows, 0).outputs) < 20
+
+
+def test_a_class_that_was_sampled_and_weighted_up_stays_calibrated():
+    rows, tested = (noisy_rows(40_000, classes=20, seed=seed) for seed in (0, 1))
+    rare = rows_of(codes_of(rows), rows.labels == 19, rows.space.sizes, rows.space.ordered)
+    thinned = rare.weighted(np.where(rare.labels == 1, 1.0, 10.0))[(rare.labels == 1) | (rare.ids % 10 == 0)]
+    asked = rows_of(codes_of(tested), tested.labels == 19, rows.space.sizes, rows.space.ordered)
+    assert Boost().fit(thinned, 0).probabilities(asked)[:, 1].mean() == pytest.approx(0.05, rel=0.12)
