@@ -132,10 +132,9 @@ class Boost(Corrector):
         priors = _priors(rows)
         return _assemble(priors, self._rounds_to_keep(rows, priors, held_out, priors, seed))
 
-    def correct(self, base: Model, rows: Rows, guesses: np.ndarray, held_out: Rows, seed: int) -> Model:
-        made = self._rounds_to_keep(
-            rows, scores_of(guesses), held_out, scores_of(base.probabilities(held_out)), seed
-        )
+    def correct(self, base: Model, rows: Rows, held_out: Rows, seed: int) -> Model:
+        scores, held_scores = (scores_of(base.probabilities(part)) for part in (rows, held_out))
+        made = self._rounds_to_keep(rows, scores, held_out, held_scores, seed)
         return Corrected(base, _assemble(np.zeros(rows.space.classes, np.float32), made)) if made else base
 
     def cost(self, space: Space, rows: int) -> float:

@@ -167,5 +167,5 @@ class Corrector(Recipe):
     """A learner that can start from another model's scores."""
 
     @abstractmethod
-    def correct(self, base: Model, rows: Rows, guesses: np.ndarray, held_out: Rows, seed: int) -> Model:
-        """`base` with a correction, learned from the errors of `guesses` at the rows' probabilities."""
+    def correct(self, base: Model, rows: Rows, held_out: Rows, seed: int) -> Model:
+        """`base` with a correction, learned from its errors on `rows`."""

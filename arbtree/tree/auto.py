@@ -80,10 +80,7 @@ def _candidates(task: Task, children: Sequence[Subtree], evidence: _Evidence) ->
         base = guard.best(alone, held_out)
     if not evidence.root_suffices:
         if isinstance(task.recipe, Corrector):
-            guesses = (
-                _by_the_others(children, hard) if base.name == "mean" else base.model.probabilities(weighted)
-            )
-            model = task.recipe.correct(base.model, weighted, guesses, held_out, task.seed)
+            model = task.recipe.correct(base.model, weighted, held_out, task.seed)
         else:
             model = _pooled(task, base.model, hard.rows, held_out)
         yield Candidate(f"{base.name} + arbiter", model, base.members + 1)
@@ -128,12 +125,3 @@ def _by_hardness(model: Model, floor: float, eligible: Rule) -> Rule:
         return wants
 
     return wanted
-
-
-def _by_the_others(children: Sequence[Subtree], hard: Selected) -> np.ndarray:
-    """Each row's probabilities by the children that did not learn from it, and so err as on new rows."""
-    guesses = np.empty((len(hard.rows), hard.rows.space.classes), np.float32)
-    for place in range(len(children)):
-        others, own = _mean([*children[:place], *children[place + 1 :]]), hard.holders == place
-        guesses[own] = others.probabilities(hard.rows[own])
-    return guesses

@@ -14,7 +14,7 @@ from arbtree.tree.merge import Subtree
 
 _FEWEST = 30  # held-out rows that can judge anything
 _NEGLIGIBLE = 0.003  # of the loss, for each halving of the time to predict
-_CLEARLY = 1.5  # standard errors
+_CLEARLY = 2  # standard errors
 _SHARPNESSES = (0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from arbtree.cluster.team import Team
-from arbtree.codec import Doubles, Ints, stored
+from arbtree.codec import Doubles, stored
 from arbtree.data.draws import derive, draws
 from arbtree.data.rows import Rows, Shards, batches, concatenate
 from arbtree.tree.plan import Node
@@ -26,7 +26,6 @@ class Selected:
     """Rows with the lowest keys, a key being a uniform draw over how much the row is wanted."""
 
     rows: Rows
-    holders: Ints  # the child whose shards hold each row
     wanted: Doubles
     keys: Doubles
     bar: float = np.inf  # the lowest key that was turned away
@@ -73,7 +72,6 @@ class UnionSet:
         than `cap` keys lie below the top of a band, the rest of the union set need not be classified.
         """
         seed, kept = derive(self.seed, purpose), _Lowest(cap)
-        child_of = {shard: place for place, child in enumerate(self.node.children) for shard in child.shards}
 
         def offer(batch: Sequence[int]) -> None:
             parts = [self._read(shard) for shard in batch]
@@ -83,8 +81,7 @@ class UnionSet:
                 band = np.flatnonzero((low <= drawn) & (drawn < high))
                 rows = rows if len(band) == len(rows) else rows[band]
                 wanted = rule(rows).astype(float) if len(rows) else np.empty(0)
-                holders = np.array([child_of.get(shard, 0) for shard in batch], np.int32)
-                kept.offer(rows, holders.repeat([len(part) for part in parts])[band], wanted, drawn[band])
+                kept.offer(rows, wanted, drawn[band])
 
         low, high = 0.0, min(1.0, max(2 * cap, _LEAST_BAND) / len(self))
         while True:
@@ -116,10 +113,10 @@ class _Lowest:
         self.parts: list[Selected] = []
         self.held = 0
 
-    def offer(self, rows: Rows, holders: np.ndarray, wanted: np.ndarray, drawn: np.ndarray) -> None:
+    def offer(self, rows: Rows, wanted: np.ndarray, drawn: np.ndarray) -> None:
         keys = np.divide(drawn, wanted, out=np.full(len(rows), np.inf), where=wanted > 0)
         chosen = np.flatnonzero(keys < (self.parts[0].bar if self.parts else np.inf))
-        self.parts.append(Selected(rows[chosen], holders[chosen], wanted[chosen], keys[chosen]))
+        self.parts.append(Selected(rows[chosen], wanted[chosen], keys[chosen]))
         self.held += len(chosen)
         if self.held > 2 * self.cap:
             self.parts, self.held = [self.settle()], self.cap
@@ -133,13 +130,13 @@ class _Lowest:
 
 def _lowest(parts: Sequence[Selected], cap: int) -> Selected:
     """In their source's order."""
-    columns = ((part.holders, part.wanted, part.keys) for part in parts)
-    holders, wanted, keys = map(np.concatenate, zip(*columns, strict=True))
+    columns = ((part.wanted, part.keys) for part in parts)
+    wanted, keys = map(np.concatenate, zip(*columns, strict=True))
     bar = min(*(part.bar for part in parts), np.partition(keys, cap)[cap] if len(keys) > cap else np.inf)
     rows = concatenate([part.rows for part in parts])
     chosen = np.flatnonzero(keys < bar)
     chosen = chosen[np.argsort(rows.ids[chosen])]
-    return Selected(rows[chosen], holders[chosen], wanted[chosen], keys[chosen], float(bar))
+    return Selected(rows[chosen], wanted[chosen], keys[chosen], float(bar))
 
 
 def _by_id(rows: Rows) -> Rows:
