@@ -12,6 +12,8 @@ from arbtree.cli.outline import level_of, print_outline
 from arbtree.cluster.team import Team
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
+from arbtree.learners.motifs import motifs
+from arbtree.learners.plugin import plugins_in
 from arbtree.tree.trained import TrainedTree
 
 
@@ -21,10 +23,13 @@ from arbtree.tree.trained import TrainedTree
     "--depth", type=click.IntRange(0), metavar="N", show_default="what fits a screen", help="Levels to print."
 )
 @options.plot("the model's tree, and the bases that a sequence model relies on,")
+@options.trust
 @options.force
 @options.as_json
 @click.pass_obj
-def show(team: Team, path: Path, depth: int | None, plot: Path | None, force: bool, as_json: bool) -> None:
+def show(
+    team: Team, path: Path, depth: int | None, plot: Path | None, trust: bool, force: bool, as_json: bool
+) -> None:
     """Describe a model or a shard folder."""
     if not team.leads:
         return
@@ -35,7 +40,7 @@ def show(team: Team, path: Path, depth: int | None, plot: Path | None, force: bo
         return
     tree = codec.load(path, TrainedTree)
     if plot:
-        _draw(tree, path, plot, force)
+        _draw(tree, path, plot, trust, force)
     facts = _of_model(tree, path.stat().st_size)
     if as_json:
         report.as_json({**facts, "tree": dataclasses.asdict(tree.outline)})
@@ -44,16 +49,21 @@ def show(team: Team, path: Path, depth: int | None, plot: Path | None, force: bo
         print_outline(tree.outline, depth)
 
 
-def _draw(tree: TrainedTree, path: Path, plot: Path, force: bool) -> None:
+def _draw(tree: TrainedTree, path: Path, plot: Path, trust: bool, force: bool) -> None:
     from arbtree.cli.logos import draw_logos, room_for
     from arbtree.cli.plots import draw_tree, new_plot
-    from arbtree.learners.motifs import motifs
 
     with new_plot(plot, [path], force) as figure:
-        found = motifs(tree.model, tree.schema)
+        found = motifs(tree.model, tree.schema) if trust or _is_safe_to_score(tree) else []
         above, below = room_for(figure, level_of(tree.outline), len(found))
         draw_tree(above, tree.outline, f"{path.name}: {tree.learner}, merged by {tree.merge}")
         draw_logos(below, found)
+
+
+def _is_safe_to_score(tree: TrainedTree) -> bool:
+    if sources := sorted({*plugins_in(tree.model)}):
+        report.note(f"Note: a logo would run {report.listed(sources)}, so none is drawn without --trust.")
+    return not sources
 
 
 def _of_model(tree: TrainedTree, size: int) -> dict[str, Any]:

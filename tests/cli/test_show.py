@@ -32,3 +32,14 @@ def test_a_tree_of_1024_shards_fits_a_screen_and_accounts_for_every_level(capsys
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 50
     assert [line.split()[1] for line in lines[-11:]] == [f"{2**depth:,}" for depth in range(11)]
+
+
+def test_a_plot_runs_a_plug_in_only_with_trust(arbtree, monkeypatch):
+    Path("t.csv").write_text("bases,y\n" + "ACGTACGTACGT,a\nTTGTACGTACGA,b\n" * 20)
+    learner = 'sklearn("sklearn.naive_bayes.BernoulliNB")'
+    assert arbtree("train", "t.csv", "--sequence", "bases", "--learner", learner).output
+    assert arbtree("show", "model.arb", "--plot", "tree.svg", "--trust").output
+    assert "bits" in Path("tree.svg").read_text()
+    monkeypatch.delattr("skops.io.loads")
+    result = arbtree("show", "model.arb", "--plot", "tree.svg")
+    assert result.output and "--trust" in result.stderr
