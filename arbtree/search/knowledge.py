@@ -18,7 +18,7 @@ from arbtree import codec
 from arbtree.data.outputs import Kind, head, new_file
 from arbtree.data.rows import Rows
 from arbtree.errors import UserError
-from arbtree.search.cache import digest
+from arbtree.tree.saved import digest
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("general.json")

@@ -16,8 +16,9 @@ from arbtree.tree.cutoffs import SetAside
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.local import present_shards
 from arbtree.tree.memory import LIBRARIES, MemoryPlan
+from arbtree.tree.merge import Subtree
 from arbtree.tree.plan import Node
-from arbtree.tree.saved import SavedWork
+from arbtree.tree.saved import SavedWork, refuse_planted
 from arbtree.tree.settings import Settings
 from arbtree.tree.timing import Account
 from arbtree.tree.trained import TrainedTree
@@ -58,7 +59,7 @@ class Job:
         self._check_shards(team)
         aside = SetAside.of(self.shards, schema, settings.seed, team)
         leaves = self.leaves_of(learned := aside.rest())
-        saved = replace(self.saved, check=lambda subtree: subtree.model.check(schema.space))
+        saved = replace(self.saved, check=self._check_saved)
         growth = Growth(learned, leaves, settings, team, watch, saved)
         root, own = growth.grow(), tuple(team.trace.spans)
         cutoffs = aside.cutoffs(root.model if root else None)
@@ -69,6 +70,10 @@ class Job:
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
         return Result(tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)])
+
+    def _check_saved(self, subtree: Subtree) -> None:
+        subtree.model.check(self.shards.schema.space)
+        refuse_planted(subtree.model, f"{self.settings.learner} {self.settings.arbiter}")
 
     def _check_shards(self, team: Team) -> None:
         """A damaged shard is found now, and not hours in. The time counts toward its leaf."""

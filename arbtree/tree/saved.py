@@ -12,7 +12,9 @@ import arbtree
 import native_kernels
 from arbtree import codec
 from arbtree.cluster.team import Team
-from arbtree.errors import DamagedError, UserError, require
+from arbtree.errors import UserError, require
+from arbtree.learners.plugin import Plugin, plugins_in
+from arbtree.learners.recipe import Model
 
 T = TypeVar("T")
 
@@ -32,21 +34,21 @@ class SavedWork:
         """Called by the whole team. `key` is a value for the codec, which holds the data's manifest and
         the options. A rank on whose host `parent` does not exist keeps nothing.
         """
-        own = _digest(codec.encode(key))
-        leaders, source = team.broadcast((own, _source_digest()) if team.leads else None)
+        own = digest(codec.encode(key))
+        leaders, source = team.broadcast((own, source_digest()) if team.leads else None)
         if own != leaders:
             raise UserError(
                 f"Rank {team.rank} has other data or options than rank {team.ranks[0]}. "
                 "Give all ranks the same command, and all nodes the same manifest."
             )
-        name = f".arbtree-saved-{_digest(f'{own}{source}'.encode())}"
+        name = f".arbtree-saved-{digest(f'{own}{source}{os.geteuid()}'.encode())}"
         return cls(parent / name if parent.is_dir() else None)
 
     def exists(self) -> bool:
         return bool(self.folder and self.folder.is_dir())
 
     def load(self, name: str, kind: type[T]) -> T | None:
-        """The piece, if this host has it whole. Another user's is passed over: a plug-in runs code."""
+        """The piece, if this host has it whole. Another user's is passed over."""
         if not self.folder:
             return None
         try:
@@ -55,7 +57,7 @@ class SavedWork:
                 value = codec.decode(file.read())
             require(isinstance(value, kind), "it is of another kind")
             self.check(value)
-        except (FileNotFoundError, DamagedError):
+        except (OSError, UserError):
             return None
         return value
 
@@ -78,11 +80,16 @@ class SavedWork:
             shutil.rmtree(self.folder, ignore_errors=True)  # hosts may share the folder
 
 
-def _source_digest() -> str:
+def refuse_planted(model: Model, recipe: str) -> None:
+    """A folder may have come with the data, and a plug-in in it would run code that the user never named."""
+    require(f"{Plugin.name}(" in recipe or not [*plugins_in(model)], "it holds a plug-in")
+
+
+def source_digest() -> str:
     """Another build of arbtree might have made other pieces."""
     packages = [Path(package.__path__[0]) for package in (arbtree, native_kernels)]
-    return _digest(b"".join(path.read_bytes() for root in packages for path in sorted(root.rglob("*.py"))))
+    return digest(b"".join(path.read_bytes() for root in packages for path in sorted(root.rglob("*.py"))))
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=10).hexdigest()
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]

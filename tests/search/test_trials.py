@@ -127,6 +127,15 @@ def test_a_second_search_fits_nothing_that_the_first_has(exam, tmp_path):
     assert second.tried == first.tried and all(job.vital for job in fitted)
 
 
+def test_the_cache_gives_a_plug_in_only_to_a_recipe_that_names_one(exam, tmp_path):
+    cache, plain = Cache.of(tmp_path, exam), Job("bayes", exam.final)
+    named = Job('sklearn("sklearn.naive_bayes.GaussianNB")', exam.final)
+    answer = Fitter(exam).answer(named)
+    for job in (plain, named):
+        cache.keep(job, answer)
+    assert cache.find(named) and not cache.find(plain)
+
+
 def test_the_winners_recipe_gives_the_model_that_is_saved(exam):
     search = searched(exam, Limits(trials=12))
     (blend,) = (each for each in search.board.standings() if len(each.shares) > 1)

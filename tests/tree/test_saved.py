@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from arbtree.cluster.team import Team
 from arbtree.tree.saved import SavedWork
+from tests.cluster.faults import TRAIN, trained
 
 
 def test_a_run_finds_and_removes_only_its_own_work(tmp_path):
@@ -26,3 +29,13 @@ def test_a_piece_of_another_user_is_passed_over(tmp_path, monkeypatch):
     work.save("piece", "planted")
     monkeypatch.setattr("os.geteuid", lambda: work.folder.stat().st_uid + 1)
     assert work.load("piece", str) is None
+
+
+def test_a_saved_plug_in_that_the_recipe_does_not_name_is_made_anew(arbtree, monkeypatch):
+    monkeypatch.setattr(SavedWork, "remove", lambda *_: None)
+    model = trained(arbtree)
+    (ours,) = Path().glob(".arbtree-saved-*")
+    assert arbtree(*TRAIN, "--learner", 'sklearn("sklearn.naive_bayes.GaussianNB")', "-o", "other.arb").output
+    (theirs,) = {*Path().glob(".arbtree-saved-*")} - {ours}
+    (theirs / "3.0").replace(ours / "3.0")
+    assert "Resuming" in arbtree(*TRAIN).stderr and Path("model.arb").read_bytes() == model
