@@ -102,7 +102,7 @@ def cv(
         first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
         folder = stack.enter_context(open_shards(data, reading, Sharding() if data.is_dir() else first, team))
         families = list(_families(swept, folder))
-        show = report.as_json if as_json else _table(families, swept)
+        show = report.json_lines() if as_json else _table(families, swept)
 
         def validate(ranks: Team) -> tuple[Source, list[dict[str, Any]]]:
             source = open_source(folder, None if data.is_dir() else first.seed, ranks)

@@ -10,8 +10,9 @@ import time
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 Advance = Callable[[float], None]  # takes the amount done since the last call
 RowPrinter = Callable[[Mapping[str, Any]], None]
@@ -44,9 +45,14 @@ def lines(texts: Iterable[str]) -> None:
         print(plain(text))
 
 
-def as_json(result: Mapping[str, Any]) -> None:
+def as_json(result: Mapping[str, Any], stream: TextIO | None = None) -> None:
     """One object on one line. A figure that is not defined is null."""
-    print(json.dumps(_jsonable(result), allow_nan=False), flush=True)
+    print(json.dumps(_jsonable(result), allow_nan=False), file=stream, flush=True)
+
+
+def json_lines() -> RowPrinter:
+    """Like a `running_table`, it keeps to the standard output that it began with."""
+    return partial(as_json, stream=sys.stdout)
 
 
 def summary(facts: Mapping[str, object]) -> None:
@@ -88,14 +94,15 @@ def running_table(
         for name in header
         if name not in minor
     }
-    unprinted = [dict(zip(header, header, strict=True))]
+    unprinted, stream = [dict(zip(header, header, strict=True))], sys.stdout
 
     def show(row: Mapping[str, Any]) -> None:
         for cells in (*unprinted, row):
-            if sys.stdout.isatty():
-                print("  ".join(_padded(_for_reading(cells[name]), room) for name, room in widths.items()))
+            if stream.isatty():
+                line = "  ".join(_padded(_for_reading(cells[name]), room) for name, room in widths.items())
             else:
-                print("\t".join(_for_scripts(cells[name]) for name in header), flush=True)
+                line = "\t".join(_for_scripts(cells[name]) for name in header)
+            print(line, file=stream, flush=True)
         unprinted.clear()
 
     return show

@@ -87,7 +87,7 @@ def speedup(
         whole = _timed(runner, 1, _arguments("baseline", folder, alone)) if baseline else None
         train = _arguments("train", folder, given)
         scaling = Scaling(folder, _timed(runner, 1, train), whole)
-        show = report.as_json if as_json else report.running_table(COLUMNS)
+        show = report.json_lines() if as_json else report.running_table(COLUMNS)
         results = []
         for run, row in _results(scaling, runner, train, counts, cores or team.cores):
             show(row)

@@ -1,13 +1,16 @@
 """One process as a team of threads. Kernels release the GIL, so it fills its cores with no launcher."""
 
 import queue
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from arbtree.cluster.ending import start_thread
+from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.team import Team
 from arbtree.cluster.trace import Trace
 
@@ -54,23 +57,33 @@ class _ThreadLink:
             return bytearray(self.post.boxes.pop((rank, self.rank)))
 
 
+def most_threads(team: Team) -> int:
+    """Under a launcher, the user has said how many ranks there are."""
+    return 1 if team.link or find_launcher() else team.cores
+
+
 def in_threads(count: int, job: Callable[[Team], T]) -> T:
-    """Run `job` as `count` ranks. Returns the leader's result, or at once raises the first failure."""
+    """Run `job` as `count` ranks. Returns the leader's result, or at once raises the first failure.
+
+    What the threads print goes to standard error. Were each to turn a plug-in's chatter aside for itself,
+    they would put back one another's streams.
+    """
     post, ranks = _Post(), range(count)
-    endings: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
     results: dict[int, T] = {}
 
     def run(rank: int) -> None:
         try:
             results[rank] = job(Team(rank, ranks, _ThreadLink(post, rank), Trace(rank), frozenset(ranks), 1))
             endings.put(None)
-        except Exception as error:
+        except BaseException as error:
             endings.put(error)
 
-    for rank in ranks:
-        start_thread(partial(run, rank))
-    for _ in ranks:
-        if error := endings.get():
-            post.close()
-            raise error
+    with redirect_stdout(sys.stderr):
+        for rank in ranks:
+            start_thread(partial(run, rank))
+        for _ in ranks:
+            if error := endings.get():
+                post.close()
+                raise error
     return results[0]

@@ -6,9 +6,8 @@ from itertools import chain
 from operator import add
 
 from arbtree.cluster.allowance import host_memory
-from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.team import Team
-from arbtree.cluster.threads import in_threads
+from arbtree.cluster.threads import in_threads, most_threads
 from arbtree.cluster.trace import Span
 from arbtree.data.rows import Shards
 from arbtree.data.store import ShardFolder
@@ -49,8 +48,8 @@ class Job:
         plan = MemoryPlan(self.shards.schema.space, self.settings, sizes)
         allowed, source = allowance(team, memory, len(leaves))
         plan.check(allowed, source)
-        threads = min(team.cores, len(leaves), plan.ranks_within(allowed))
-        if threads == 1 or team.link or find_launcher() or max(sizes) < _THREADED_ROWS:
+        threads = min(most_threads(team), len(leaves), plan.ranks_within(allowed))
+        if threads == 1 or max(sizes) < _THREADED_ROWS:
             return self._grow(team, watch)
         return in_threads(threads, lambda crew: self._grow(crew, watch if crew.leads else lambda *_: None))
 

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.team import Team
+from arbtree.cluster.threads import most_threads
 from arbtree.cluster.trace import Trace
 from arbtree.data.rows import Rows, Shards
 from arbtree.data.store import ShardFolder
@@ -65,7 +65,7 @@ class _Job:
 def threads_for(folder: ShardFolder, families: Sequence[Family], team: Team, memory: int | None) -> int:
     """How many ranks a lone process should play. Refuses a sweep with a tree that a rank cannot hold."""
     rows, (allowed, source) = sum(folder.sizes), allowance(team, memory, team.size)
-    threads = 1 if team.link or find_launcher() or rows < _THREADED_ROWS else min(team.cores, _MOST_THREADS)
+    threads = 1 if rows < _THREADED_ROWS else min(most_threads(team), _MOST_THREADS)
     for family in families:
         count = family.sharding.shards or len(folder.sizes)
         for settings in family.members:

@@ -97,6 +97,7 @@ def test_the_numbers_depend_neither_on_the_ranks_nor_on_where_rows_are_held(
     assert rows_of(mpirun(2, "cv", *arguments, program=("-c", ON_DISK))) == alone
     monkeypatch.setattr(source, "SMALL_BYTES", 0)
     monkeypatch.setattr(sweep, "_THREADED_ROWS", 0)
+    monkeypatch.setattr(sweep, "most_threads", lambda _: 2)
     assert rows_of(arbtree("cv", *arguments)) == alone
 
 

@@ -1,4 +1,6 @@
+import sys
 import threading
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -35,3 +37,23 @@ def test_a_lone_process_uses_its_cores_for_the_same_model(arbtree, mpirun, monke
         monkeypatch.setenv("ARBTREE_CORES", str(cores))
         assert arbtree(*TRAIN, "--json").json["threads"] == cores
         assert Path("model.arb").read_bytes() == Path("launched.arb").read_bytes()
+
+
+def test_standard_output_survives_threads_that_turn_it_aside_out_of_step(capsys):
+    def job(team):
+        if not team.leads:
+            team.receive(0)
+        with redirect_stdout(sys.stderr):
+            team.send(None, 1 - team.rank)
+            team.receive(1 - team.rank)
+        if team.leads:
+            team.send(None, 1)
+
+    in_threads(2, job)
+    print("the result")
+    assert capsys.readouterr().out == "the result\n"
+
+
+def test_a_thread_that_exits_ends_the_team():
+    with pytest.raises(SystemExit):
+        in_threads(2, lambda team: team.rank and sys.exit(3))
