@@ -86,12 +86,12 @@ def run(arguments: Sequence[str], team: "Team") -> Outcome:
     except click.ClickException as error:
         error.show(text := io.StringIO())
         return Outcome(error.exit_code, report.plain_lines(text.getvalue().rstrip()))
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a plug-in that exits would leave the other ranks waiting
         return Outcome.error(report.plain_lines(_explain(error)))
     return Outcome()
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
     match error:
         case UserError():
             return str(error)
@@ -99,6 +99,8 @@ def _explain(error: Exception) -> str:
             return f"{name}: {error.strerror}."
         case OSError():
             return f"{error.strerror or error}."
+        case SystemExit():
+            return f"A plug-in called sys.exit({error.code!r})."
         case MemoryError():
             return "Out of memory. Use more shards, or fewer ranks on a node."
     if os.environ.get("ARBTREE_TRACEBACK"):

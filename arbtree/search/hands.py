@@ -104,8 +104,10 @@ class Hands:
         if (left := deadline - time.monotonic()) <= 0 and not job.vital:
             return CUT_SHORT
         hand = self._idle.get()
-        outcome = hand(replace(job, seconds=left))
-        self._idle.put(hand)
+        try:
+            outcome = hand(replace(job, seconds=left))
+        finally:
+            self._idle.put(hand)
         if isinstance(outcome, Answer):
             self._cache.keep(job, outcome)
         return outcome

@@ -86,6 +86,11 @@ def test_a_shard_cut_short_ends_all_ranks_and_spares_the_earlier_model(arbtree, 
     assert {path.name for path in tmp_path.iterdir()} == {"model.arb", "shards", "table.csv"}
 
 
+def test_a_plug_in_that_exits_ends_all_ranks(mpirun, table, tmp_path):
+    (tmp_path / "script.py").write_text("raise SystemExit(2)")
+    assert "sys.exit(2)" in mpirun(2, "train", table, "--learner", 'sklearn("script.Own")', timeout=30).error
+
+
 def test_the_baseline_is_the_same_under_mpirun_and_its_summary_has_every_field(
     arbtree, mpirun, table, tmp_path
 ):

@@ -90,6 +90,12 @@ def test_a_job_that_overruns_fails_or_dies_costs_only_itself(exam):
         assert isinstance(runner.run(Job("bayes", exam.final)), Answer)
 
 
+def test_a_hand_that_raises_leaves_no_later_job_waiting(exam):
+    hands = Hands([lambda job: 1 / 0], Cache())
+    errors = [hands.submit(Job("bayes", exam.final)).exception(5) for _ in range(2)]
+    assert [*map(type, errors)] == [ZeroDivisionError] * 2
+
+
 def test_an_overrun_is_queued_again_with_a_larger_allowance(exam):
     allowances = []
 
