@@ -35,6 +35,7 @@ COMMANDS = [
     "recipes",
     "doctor",
 ]
+_COMPLETE = "_ARBTREE_COMPLETE"  # through which a shell asks for completions
 
 
 class _Commands(click.Group):
@@ -67,6 +68,10 @@ def arbtree() -> None:
 
 
 def main() -> None:
+    if instruction := os.environ.get(_COMPLETE):
+        from click.shell_completion import shell_complete
+
+        sys.exit(shell_complete(arbtree, {}, "arbtree", _COMPLETE, instruction))
     launch(lambda team: run(sys.argv[1:], team))
 
 

@@ -25,6 +25,16 @@ def test_help_imports_no_heavy_library():
     assert not imported & {"numba", "h5py", "mpi4py", "duckdb", "pyarrow", "sklearn", "matplotlib", "rich"}
 
 
+def test_a_shell_gets_completions():
+    request = {
+        "_ARBTREE_COMPLETE": "bash_complete",
+        "COMP_WORDS": "arbtree train --merge so",
+        "COMP_CWORD": "3",
+    }
+    answer = subprocess.check_output([sys.executable, "-m", "arbtree"], env=os.environ | request, text=True)
+    assert answer == "plain,soft-vote\n"
+
+
 def test_a_closed_pipe_ends_the_command_quietly():
     reader, writer = os.pipe()
     os.close(reader)
