@@ -162,7 +162,7 @@ def _run(
 
 
 def _described(sharding: Sharding, settings: Settings) -> dict[str, Any]:
-    learner, arbiter = str(settings.learner), str(settings.arbiter or settings.learner)
+    learner, arbiter = str(settings.learner), str(settings.arbiter_in_force)
     cap = _cap(settings.cap_in_force)
     return {**vars(sharding), **vars(settings), "learner": learner, "arbiter": arbiter, "cap": cap}
 

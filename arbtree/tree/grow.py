@@ -119,7 +119,7 @@ class Growth:
 
     def _task(self, union: UnionSet) -> Task:
         node, settings = union.node, self.settings
-        recipe = (node.children and settings.arbiter) or settings.learner
+        recipe = settings.arbiter_in_force if node.children else settings.learner
         recipe = recipe.for_turn(self.turns[node.name])
         return Task(node, node is self.root, len(union), recipe, union.seed, self.scope)
 

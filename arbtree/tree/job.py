@@ -17,6 +17,7 @@ from arbtree.tree.local import present_shards
 from arbtree.tree.memory import LIBRARIES, MemoryPlan
 from arbtree.tree.merge import Subtree
 from arbtree.tree.plan import Node
+from arbtree.tree.rehearsal import rehearse
 from arbtree.tree.saved import SavedWork, refuse_planted
 from arbtree.tree.settings import Settings
 from arbtree.tree.timing import Account
@@ -56,6 +57,7 @@ class Job:
     def _grow(self, team: Team, watch: Watcher) -> Result | None:
         settings, schema = self.settings, self.shards.schema
         self._check_shards(team)
+        rehearse([settings], self.shards, team)
         aside = SetAside.of(self.shards, schema, settings.seed, team)
         leaves = self.leaves_of(learned := aside.rest())
         saved = replace(self.saved, check=self._check_saved)
@@ -65,7 +67,7 @@ class Job:
         account, traces = team.reduce(Account.of(own), add), team.gather(own if self.traced else ())
         if not (root and account):
             return None
-        names = str(settings.learner), str(settings.arbiter or settings.learner)
+        names = str(settings.learner), str(settings.arbiter_in_force)
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
         return Result(tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)])

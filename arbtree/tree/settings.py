@@ -37,14 +37,18 @@ class Settings:
     def cap_in_force(self) -> float | str:
         return self.cap or (AUTO if self.merge == AUTO else 1.0)
 
+    @property
+    def arbiter_in_force(self) -> Recipe:
+        return self.arbiter or self.learner
+
     def scope(self, rows: int, leaves: int) -> Scope:
         """An automatic cap is one shard, and at the root at least what the arbiter fits with ease."""
         shards = self.cap_in_force
         cap = math.ceil(min(rows, (1 if isinstance(shards, str) else shards) * rows / leaves))
-        comfortable = (self.arbiter or self.learner).for_turn(0).comfortable_rows
+        comfortable = self.arbiter_in_force.for_turn(0).comfortable_rows
         return Scope(rows, cap, max(cap, min(rows, comfortable)) if shards == AUTO else cap, self.seed)
 
     def needs_no_tree(self, scope: Scope) -> bool:
         """Whether the root's arbiter, given every row, would be the very model that a tree aims at."""
-        one_learner = self.learner.for_turn(0) == self.learner == (self.arbiter or self.learner)
+        one_learner = self.learner.for_turn(0) == self.learner == self.arbiter_in_force
         return self.merge == AUTO and one_learner and scope.root_cap == scope.rows

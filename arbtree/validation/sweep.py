@@ -18,6 +18,7 @@ from arbtree.tree.grow import Growth, leaf_a_shard
 from arbtree.tree.job import allowance
 from arbtree.tree.memory import MemoryPlan
 from arbtree.tree.merge import Merge, Subtree, Task
+from arbtree.tree.rehearsal import rehearse
 from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
 from arbtree.tree.union import UnionSet
@@ -86,6 +87,7 @@ class Sweep:
 
     def __post_init__(self) -> None:
         self._team = team = self.source.team
+        rehearse((member for family in self.families for member in family.members), self.source.folder, team)
         pairs = enumerate(itertools.product(self.families, self.splits))
         self._jobs = [_Job(number, family, *split) for number, (family, split) in pairs]
         count = min(self.source.most_crews(), len(self._jobs))
