@@ -29,6 +29,12 @@ def log_losses(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY))
 
 
+def squared_errors(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """[row], summed over the classes."""
+    own = probabilities[np.arange(len(labels)), labels]
+    return (np.einsum("rc,rc->r", probabilities, probabilities) - 2 * own + 1).clip(0)
+
+
 def log_loss(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
     return _ratio((weights * log_losses(labels, probabilities)).sum(), weights.sum())
 

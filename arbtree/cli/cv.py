@@ -98,7 +98,7 @@ def cv(
     splits = Splits(folds, repeats, fold)
     _check(splits, swept)
     with ExitStack() as stack:
-        figure = stack.enter_context(options.figure_for(plot if team.leads else None, data, force))
+        figure = stack.enter_context(options.figure_for(plot if team.leads else None, [data], force))
         first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
         folder = stack.enter_context(open_shards(data, reading, Sharding() if data.is_dir() else first, team))
         families = list(_families(swept, folder))

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -58,13 +57,12 @@ def evaluate(
         else:
             serve(hands, partial(_score, tree))
         return
-    if plot:
-        from arbtree.cli.plots import draw_curves, new_plot
-
-    with new_plot(plot, [model, data], force) if plot else nullcontext() as figure:
+    with options.figure_for(plot, [model, data], force) as figure:
         scored = _score_all(tree, data, reading, team)
         classes = [*tree.schema.classes, _UNKNOWN][: scored[1].shape[1]]
         if figure:
+            from arbtree.cli.plots import draw_curves
+
             draw_curves(figure, _curves(classes, *scored), f"{model.name} on {data.name}")
     (_print_json if as_json else _print_text)(classes, Scores.of(*scored))
 

@@ -1,10 +1,9 @@
 """What `sites` and `scan` share."""
 
-import math
 from collections.abc import Iterable, Iterator, Sized
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 
@@ -12,13 +11,6 @@ from arbtree.cli import report
 from arbtree.data.genome.regions import Region
 
 Part = TypeVar("Part", bound=Sized)
-
-
-class Share(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if math.isnan(share := super().convert(value, param, ctx)):  # which no range excludes
-            self.fail(f"{value!r} is no number.", param, ctx)
-        return share
 
 
 def tracked(task: str, parts: Iterable[Part]) -> Iterator[Part]:

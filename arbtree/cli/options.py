@@ -1,6 +1,7 @@
 """Options and arguments that several commands share."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,15 @@ class CommaList(click.ParamType):
         return tuple(self.item.convert(part.strip(), param, ctx) for part in str(value).split(","))
 
 
+class Number(click.FloatRange):
+    """A finite number. No range excludes NaN."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is no finite number.", param, ctx)
+        return number
+
+
 def output(default: str | None, help: str) -> Callable[[Any], Any]:
     return click.option("-o", "--output", type=PATH, default=default, help=help)
 
@@ -47,13 +57,15 @@ def plot(subject: str) -> Callable[[Any], Any]:
     return click.option("--plot", type=PATH, metavar="FILE", help=f"Draw {subject} as .png, .svg or .pdf.")
 
 
-def figure_for(plot: Path | None, data: Path, force: bool) -> AbstractContextManager["Figure | None"]:
+def figure_for(
+    plot: Path | None, inputs: Iterable[Path], force: bool
+) -> AbstractContextManager["Figure | None"]:
     """What to draw on for --plot. Without one, matplotlib is not even imported."""
     if not plot:
         return nullcontext()
     from arbtree.cli.plots import new_plot
 
-    return new_plot(plot, [data], force)
+    return new_plot(plot, inputs, force)
 
 
 def example(*lines: str) -> str:

@@ -36,7 +36,7 @@ _Called = tuple[str, np.ndarray, np.ndarray]  # a sequence's name, BED lines, an
 @genomes.regions
 @click.option(
     "--min-probability",
-    type=genomes.Share(0, 1),
+    type=options.Number(0, 1),
     metavar="P",
     show_default="the best F1 on held-out rows",
     help="Write the sites that reach it.",

@@ -55,12 +55,6 @@ def _schemes(context: click.Context, parameter: click.Parameter, texts: Sequence
         raise click.BadParameter(str(error)) from error
 
 
-def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
-    if number is not None and not math.isfinite(number):
-        raise click.BadParameter(f"{number} is no finite number.")
-    return number
-
-
 @click.command(epilog=_EXAMPLES)
 @training.data
 @options.output("best.arb", "The model file to write.")
@@ -72,7 +66,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 )
 @click.option("--trials", type=click.IntRange(1), metavar="N", help="Try N recipes. Alone, it is repeatable.")
 @click.option("--patience", type=click.IntRange(1), metavar="N", help="Stop after N trials with no gain.")
-@click.option("--target", type=float, callback=_finite, metavar="SCORE", help="Stop at a score this good.")
+@click.option("--target", type=options.Number(0), metavar="SCORE", help="Stop at a score this good.")
 @click.option(
     "--criterion",
     type=click.Choice(CRITERIA, False),
@@ -80,9 +74,8 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 )
 @click.option(
     "--alpha",
-    type=click.FloatRange(0),
+    type=options.Number(0),
     default=1.0,
-    callback=_finite,
     help="A score is the mean over the folds, made worse by so many deviations.",
 )
 @click.option(
@@ -132,10 +125,9 @@ def search(
     with ExitStack() as stack:
         draft = stack.enter_context(ExitStack())
         path = draft.enter_context(team.on_leader(outputs.new_file(output, outputs.MODEL, inputs, force)))
-        if plot and team.leads:
-            from arbtree.cli.plots import new_plot
-
-            figure = stack.enter_context(new_plot(plot, [*inputs, output], force))
+        figure = stack.enter_context(
+            options.figure_for(plot if team.leads else None, [*inputs, output], force)
+        )
         sharding = dataclasses.replace(sharding, seed=seed)
         shards = stack.enter_context(open_shards(data, reading, sharding, team))
         rows = exams.sample_of(shards, seed, team)
@@ -160,7 +152,7 @@ def search(
             finding = dataclasses.replace(finding, learned_from=sum(shards.sizes))
         if not team.leads:
             return
-        if plot:
+        if figure:
             leaderboard.draw_progress(figure, finding, data.name)
     leaderboard.note_surprises(finding, sum(shards.sizes))
     (leaderboard.print_json if as_json else leaderboard.print_text)(finding, output, brief.limits.elapsed())

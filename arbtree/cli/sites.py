@@ -38,7 +38,7 @@ _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE
 @click.option("--width", type=click.IntRange(MIN_WIDTH, MAX_WIDTH), default=60, help="Bases in a window.")
 @click.option(
     "--negatives",
-    type=genomes.Share(1e-9, 1),
+    type=options.Number(1e-9, 1),
     default=1.0,
     metavar="SHARE",
     help="Keep this share of the false sites, weighted up.",

@@ -1,9 +1,7 @@
 """`arbtree speedup`: train at several rank counts, and say what the ranks buy."""
 
-import os
 import shlex
 import shutil
-import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +13,7 @@ from arbtree.cli import options, report, training
 from arbtree.cli.recipes import recipes_help
 from arbtree.cli.tables import open_shards, reading_options
 from arbtree.cli.train import MODEL_OPTIONS
+from arbtree.cluster.launchers import own_mpirun
 from arbtree.cluster.team import Team
 from arbtree.data.drafts import scratch_folder
 from arbtree.data.store import ShardFolder
@@ -75,7 +74,7 @@ def speedup(
         raise UserError("speedup starts the launcher itself. Run it alone, and give the counts to --ranks.")
     sharding = Sharding(given.pop("shards"), given.pop("partition"), given["seed"])
     with ExitStack() as stack:
-        figure = stack.enter_context(options.figure_for(plot, data, force))
+        figure = stack.enter_context(options.figure_for(plot, [data], force))
         runner = Runner(
             _launcher(launcher), stack.enter_context(scratch_folder(Path() if launcher else None))
         )
@@ -134,7 +133,6 @@ def _launcher(command: str | None) -> list[str]:
         program, *arguments = shlex.split(command or "mpirun")
     except ValueError as error:
         raise click.BadParameter(f"{command!r} is no command line.", param_hint="--launcher") from error
-    beside = None if command else shutil.which(program, os.X_OK, sysconfig.get_path("scripts"))
-    if not (found := beside or shutil.which(program)):
+    if not (found := (not command and own_mpirun()) or shutil.which(program)):
         raise UserError(f"The launcher {program} is not on the PATH. Name one with --launcher.")
     return [found, *arguments]

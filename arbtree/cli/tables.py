@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from arbtree.cli import report
-from arbtree.data.drafts import scratch_folder
 from arbtree.data.tables.reading import MAX_SHARDS, PARTITIONS, STANDARD_INPUT, Reading, Sharding
 from arbtree.errors import UserError
 
@@ -96,23 +95,26 @@ model_reading_options = _bundled(
 
 
 @contextmanager
-def open_shards(data: Path, reading: Reading, sharding: Sharding, team: "Team") -> Iterator["ShardFolder"]:
-    """A shard folder as it is, or a table, which one rank of each node shards into a temporary folder."""
+def open_shards(
+    data: Path, reading: Reading, sharding: Sharding, team: "Team", scratch: Path | None = None
+) -> Iterator["ShardFolder"]:
+    """A shard folder as it is, or a table, which is sharded into a temporary folder in `scratch`."""
     from arbtree.data.store import ShardFolder
+    from arbtree.tree.local import on_each_host
 
     check_input(data, team)
     if data.is_dir():
         _refuse_options(data, reading, dataclasses.replace(sharding, seed=0))
         yield ShardFolder(data)
         return
-    node = team.on_this_node()
-    with node.on_leader(scratch_folder()) as folder:
-        if folder:
-            from arbtree.data.tables.sharding import shard_tables
 
-            print_summary(shard_tables([data], folder, reading, sharding, report.progress))
-        yield ShardFolder(Path(node.broadcast(str(folder))))
-        node.gather(None)  # the folder must outlast every rank's last read
+    def write(folder: Path) -> None:
+        from arbtree.data.tables.sharding import shard_tables
+
+        print_summary(shard_tables([data], folder, reading, sharding, report.progress))
+
+    with on_each_host(team, write, scratch) as shards:
+        yield shards
 
 
 @contextmanager

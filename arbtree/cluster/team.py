@@ -1,5 +1,6 @@
 """Messages among some of the ranks. Every value goes through the codec."""
 
+import operator
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,10 @@ class Team:
         return len(self.ranks)
 
     @property
+    def place(self) -> int:
+        return self.ranks.index(self.rank)
+
+    @property
     def leads(self) -> bool:
         return self.rank == self.ranks[0]
 
@@ -79,11 +84,11 @@ class Team:
     def gather(self, value: T) -> tuple[T, ...]:
         """All values on the leader; none elsewhere."""
         values: tuple[T, ...] = (value,)
-        return self.reduce(values, lambda left, right: left + right) or ()
+        return self.reduce(values, operator.add) or ()
 
-    def total(self, count: int) -> int:
-        """The sum of all counts, on every rank."""
-        return self.broadcast(self.reduce(count, lambda left, right: left + right))
+    def total(self, value: T) -> T:
+        """The sum of all values, on every rank. Tuples are thus joined in the order of `ranks`."""
+        return self.broadcast(self.reduce(value, operator.add))
 
     def send(self, value: object, rank: int) -> None:
         assert self.link

@@ -26,21 +26,17 @@ class Criterion:
         return mean - self.sign * self.alpha * deviation
 
 
-def _squared_errors(rows: Rows, probabilities: np.ndarray) -> np.ndarray:
-    own = probabilities[np.arange(len(rows)), rows.labels]
-    return (np.einsum("rc,rc->r", probabilities, probabilities) - 2 * own + 1).clip(0)
-
-
 def _weighed(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return losses * (weights / weights.mean())
 
 
 def _brier(rows: Rows, probabilities: np.ndarray) -> np.ndarray:
-    return _weighed(_squared_errors(rows, probabilities), rows.weights)
+    return _weighed(metrics.squared_errors(rows.labels, probabilities), rows.weights)
 
 
 def _balanced_brier(rows: Rows, probabilities: np.ndarray) -> np.ndarray:
-    return _weighed(_squared_errors(rows, probabilities), rows.weights / rows.class_weights()[rows.labels])
+    balanced = rows.weights / rows.class_weights()[rows.labels]
+    return _weighed(metrics.squared_errors(rows.labels, probabilities), balanced)
 
 
 def _log_losses(rows: Rows, probabilities: np.ndarray) -> np.ndarray:

@@ -102,8 +102,7 @@ def sample_of(shards: ShardFolder, seed: int, team: Team) -> Rows:
     share = min(MOST_ROWS / max(sum(shards.sizes), 1), _MOST_BYTES / size)
     own = map(shards.read, own_shards(shards, team))
     drawn = tuple(rows[draws(derive(seed, "sample"), rows.ids) < share] for rows in own)
-    parts = team.reduce(drawn, lambda left, right: left + right)
-    return team.broadcast(concatenate(parts) if parts else None)
+    return concatenate(team.total(drawn))
 
 
 def _shuffled(rows: Rows, seed: int) -> Rows:

@@ -24,11 +24,11 @@ class FilteredShards:
 
 
 def own_shards(shards: Shards, team: Team) -> list[int]:
-    placement, place = Placement(len(shards.sizes), team.size), team.ranks.index(team.rank)
-    return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == place]
+    placement = Placement(len(shards.sizes), team.size)
+    return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == team.place]
 
 
 def filtered(shards: Shards, keep: RowFilter, team: Team) -> FilteredShards:
     """Called by the whole team: each rank counts what is left of its own shards."""
     own = tuple(int(np.count_nonzero(keep(shards.read(shard)))) for shard in own_shards(shards, team))
-    return FilteredShards(shards, keep, team.broadcast(team.reduce(own, lambda left, right: left + right)))
+    return FilteredShards(shards, keep, team.total(own))

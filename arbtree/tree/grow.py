@@ -48,7 +48,6 @@ class Growth:
 
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.team.size)
-        self.place = self.team.ranks.index(self.team.rank)
         self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves))
         self.merge = MERGES[self.settings.merge]
         if len(self.leaves) > 1 and self.settings.needs_no_tree(self.scope):
@@ -69,7 +68,7 @@ class Growth:
         self.turns = {node.name: next(counters[node.level]) for node in self.root.walk()}
 
     def _run(self, nodes: Sequence[Node]) -> None:
-        mine = self.placement.schedule(nodes, self.place)
+        mine = self.placement.schedule(nodes, self.team.place)
         for node, following in zip_longest(mine, mine[1:]):
             self.team.trace.node = node.name
             if not self._restore(node):
@@ -89,7 +88,7 @@ class Growth:
         return restored
 
     def _pair(self) -> None:
-        if self.place in self.placement.crew(self.root):
+        if self.team.place in self.placement.crew(self.root):
             union = self._union(self.root)
             own = {shard: self.grown[Node(0, (shard,)).name].model for shard in union.own}
             self._plan(paired(self.settings.pairing, union, own))
@@ -113,7 +112,7 @@ class Growth:
 
     def _union(self, node: Node) -> UnionSet:
         crew = self.team.among([self.team.ranks[place] for place in self.placement.crew(node)])
-        own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.place]
+        own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.team.place]
         seed = self.settings.seed
         return UnionSet(node, self.shards, own, crew, seed if node is self.root else derive(seed, node.name))
 

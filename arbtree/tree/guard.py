@@ -71,12 +71,8 @@ def scored(subtree: Subtree, held_out: Rows) -> Subtree:
 
 def _losses(candidates: Sequence[Candidate], rows: Rows) -> np.ndarray:
     """[candidate, row] squared errors, which follow accuracy closely; log losses where a class is rare."""
-    shares = [candidate.model.probabilities(rows).astype(float) for candidate in candidates]
-    if metrics.rare_classes(rows.class_weights()).any():
-        return np.array([metrics.log_losses(rows.labels, own) for own in shares])
-    return np.array(
-        [(own * own).sum(axis=1) - 2 * own[np.arange(len(rows)), rows.labels] + 1 for own in shares]
-    )
+    loss = metrics.log_losses if metrics.rare_classes(rows.class_weights()).any() else metrics.squared_errors
+    return np.array([loss(rows.labels, each.model.probabilities(rows).astype(float)) for each in candidates])
 
 
 def _gaps(losses: np.ndarray, reference: int, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from operator import add
 
-from arbtree.cluster.allowance import host_memory
 from arbtree.cluster.team import Team
 from arbtree.cluster.threads import in_threads, most_threads
 from arbtree.cluster.trace import Span
@@ -14,7 +13,7 @@ from arbtree.data.store import ShardFolder
 from arbtree.tree.cutoffs import SetAside
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.local import present_shards
-from arbtree.tree.memory import LIBRARIES, MemoryPlan
+from arbtree.tree.memory import MemoryPlan, allowance
 from arbtree.tree.merge import Subtree
 from arbtree.tree.plan import Node
 from arbtree.tree.rehearsal import rehearse
@@ -83,12 +82,3 @@ class Job:
             with team.trace.span("read", shard):
                 self.shards.read(shard)
         team.trace.node = ""
-
-
-def allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
-    """A rank's bytes, and where the figure comes from. Ranks without a leaf hold next to nothing."""
-    ranks = min(team.on_this_node().size, leaves)
-    if memory and memory < host_memory():
-        return memory, "--memory"
-    share = "the job's memory" + (f" over {ranks} ranks of a host" if ranks > 1 else "")
-    return LIBRARIES + (host_memory() - LIBRARIES) // ranks, share

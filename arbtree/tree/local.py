@@ -2,13 +2,30 @@
 
 import socket
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from arbtree.cluster.team import Team
+from arbtree.data.drafts import scratch_folder
 from arbtree.data.store import ShardFolder, shard_path
 from arbtree.errors import UserError
 from arbtree.tree.filtered import own_shards
 
 _NAMED_FILES, _NAMED_HOSTS = 32, 8
+
+
+@contextmanager
+def on_each_host(
+    team: Team, write: Callable[[Path], None], parent: Path | None = None
+) -> Iterator[ShardFolder]:
+    """Shards that one rank of each host writes into a temporary folder, by default among the system's."""
+    node = team.on_this_node()
+    with node.on_leader(scratch_folder(parent)) as folder:
+        if folder:
+            write(folder)
+        yield ShardFolder(Path(node.broadcast(str(folder))))
+        node.gather(None)  # the folder must outlast every rank's last read
 
 
 def present_shards(folder: ShardFolder, team: Team) -> list[int]:

@@ -5,13 +5,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from arbtree.cluster.allowance import host_memory
+from arbtree.cluster.team import Team
 from arbtree.data.space import Space
 from arbtree.data.tables.reading import MAX_SHARDS
 from arbtree.errors import UserError
 from arbtree.tree.settings import Settings
 
 PROGRAM = 170_000_000  # resident bytes of Python, Numba and MPI
-LIBRARIES = 80_000_000  # the part of those that the ranks of a host share
+_LIBRARIES = 80_000_000  # the part of those that the ranks of a host share
 _COPIES = 5  # of a row: as it is read, filtered, joined with others, put in order, and laid out by a learner
 _ROW_BYTES = 20  # label, weight and id
 _WORK_BYTES = 160  # a row's draws, keys and places
@@ -60,6 +62,15 @@ class MemoryPlan:
         arbiter_rows = self.settings.scope(sum(self.sizes), leaves).root_cap if leaves > 1 else 0
         held = max(leaf_rows, arbiter_rows) * (_COPIES * row + _WORK_BYTES + _CLASS_BYTES * space.classes)
         return held + min(leaf_rows, arbiter_rows) * row
+
+
+def allowance(team: Team, memory: int | None, leaves: int) -> tuple[int, str]:
+    """A rank's bytes, and where the figure comes from. Ranks without a leaf hold next to nothing."""
+    ranks = min(team.on_this_node().size, leaves)
+    if memory and memory < host_memory():
+        return memory, "--memory"
+    share = "the job's memory" + (f" over {ranks} ranks of a host" if ranks > 1 else "")
+    return _LIBRARIES + (host_memory() - _LIBRARIES) // ranks, share
 
 
 def _size(count: int) -> str:

@@ -1,5 +1,6 @@
 """Which leaves become siblings: those that agree most, or those that agree least."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -18,7 +19,7 @@ def paired(pairing: str, union: UnionSet, own: Mapping[int, Model]) -> list[Node
     rows = crew.broadcast(sample).rows
     with crew.trace.span("classify"):
         answers = tuple(own[shard].classify(rows).astype(np.int32) for shard in union.own)
-    everyones = crew.reduce(answers, lambda left, right: left + right)
+    everyones = crew.reduce(answers, operator.add)
     order = crew.broadcast(everyones and _order(np.array(everyones), _families(union.node), pairing))
     return [Node(0, (union.node.shards[place],)) for place in order]
 

@@ -63,7 +63,7 @@ class UnionSet:
             return None
         with self.crew.trace.span("read"):
             rows, parts = concatenate(parts), []
-            return _by_id(rows)
+            return by_id(rows)
 
     def select(self, rule: Rule, cap: int, purpose: str = "arbiter") -> Selected | None:
         """Up to `cap` rows by `rule`. Which they are depends on the seed, the node and the rows alone.
@@ -139,5 +139,5 @@ def _lowest(parts: Sequence[Selected], cap: int) -> Selected:
     return Selected(rows[chosen], wanted[chosen], keys[chosen], float(bar))
 
 
-def _by_id(rows: Rows) -> Rows:
+def by_id(rows: Rows) -> Rows:
     return rows if (rows.ids[:-1] <= rows.ids[1:]).all() else rows[np.argsort(rows.ids)]

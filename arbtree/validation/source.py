@@ -1,7 +1,6 @@
 """A sweep's rows, dealt into whichever shards a setting asks for."""
 
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from arbtree.cluster.team import Team
-from arbtree.data.drafts import scratch_folder
 from arbtree.data.folds import Census
 from arbtree.data.partition import Dealer, deal
 from arbtree.data.rows import Rows, Shards, ShardsInMemory, concatenate
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.tree.filtered import RowFilter, filtered, own_shards
+from arbtree.tree.local import on_each_host
+from arbtree.tree.union import by_id
 
 SMALL_BYTES = 16 * 2**20  # a sixteenth of the largest default shard: every rank can hold that
 
@@ -36,16 +36,12 @@ class Source:
 
     @contextmanager
     def dealt(self, sharding: Sharding) -> Iterator[Shards]:
-        """The shards that `arbtree shard` would make. One rank of each node writes them."""
+        """The shards that `arbtree shard` would make."""
         if self._lies_as(sharding):
             yield self.folder
             return
-        node = self.team.on_this_node()
-        with node.on_leader(scratch_folder()) as scratch:
-            if scratch:
-                self._write(scratch, sharding)
-            yield ShardFolder(Path(node.broadcast(str(scratch))))
-            node.gather(None)  # the folder must outlast every rank's last read
+        with on_each_host(self.team, lambda target: self._write(target, sharding)) as folder:
+            yield folder
 
     def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
         return filtered(shards, keep, crew)
@@ -75,7 +71,9 @@ class SmallSource(Source):
 
     @contextmanager
     def dealt(self, sharding: Sharding) -> Iterator[Shards]:
-        yield ShardsInMemory(self.parts if self._lies_as(sharding) else deal(_by_id(self.parts), sharding))
+        yield ShardsInMemory(
+            self.parts if self._lies_as(sharding) else deal(by_id(concatenate(self.parts)), sharding)
+        )
 
     def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
         return ShardsInMemory([rows[keep(rows)] for rows in map(shards.read, range(len(shards.sizes)))])
@@ -85,10 +83,10 @@ def open_source(folder: ShardFolder, seed: int | None, team: Team) -> Source:
     """Each rank reads only its own files."""
     own = own_shards(folder, team)
     counted = sum((Census.of(folder.read(shard)) for shard in own), Census.of_no_rows())
-    census = team.broadcast(team.reduce(counted, operator.add))
+    census = team.total(counted)
     if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
         return Source(folder, seed, team, census)
-    parts = team.broadcast(team.reduce(tuple(map(folder.read, own)), operator.add))
+    parts = team.total(tuple(map(folder.read, own)))
     return SmallSource(folder, seed, team, census, parts)
 
 
@@ -97,9 +95,5 @@ def _in_source_order(shards: Shards) -> Iterator[Rows]:
     numbers = range(len(shards.sizes))
     end = 1 + max(shards.read(shard).ids.max(initial=0) for shard in numbers)
     for low, high in pairwise(np.linspace(0, end, min(len(numbers), 32) + 1)):
-        yield _by_id([rows[(low <= rows.ids) & (rows.ids < high)] for rows in map(shards.read, numbers)])
-
-
-def _by_id(parts: Sequence[Rows]) -> Rows:
-    rows = concatenate(parts)
-    return rows[np.argsort(rows.ids)]
+        parts = [rows[(low <= rows.ids) & (rows.ids < high)] for rows in map(shards.read, numbers)]
+        yield by_id(concatenate(parts))

@@ -15,8 +15,7 @@ from arbtree.data.rows import Rows, Shards
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.tree.grow import Growth, leaf_a_shard
-from arbtree.tree.job import allowance
-from arbtree.tree.memory import MemoryPlan
+from arbtree.tree.memory import MemoryPlan, allowance
 from arbtree.tree.merge import Merge, Subtree, Task
 from arbtree.tree.rehearsal import rehearse
 from arbtree.tree.saved import SavedWork
