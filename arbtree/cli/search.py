@@ -143,7 +143,7 @@ def search(
                 with leaderboard.live() as watch:
                     finding = conduct(brief, exam, sum(shards.sizes), team, watch)
                 assert path
-                path.write_bytes(codec.encode(as_model(finding, shards, seed)))
+                path.write_bytes(codec.encode(as_model(finding, shards, exam)))
                 draft.close()  # the model is safe before any tree is grown
         recipe = team.broadcast(finding.to_grow if team.leads else None)
         if recipe and (tree := grown(recipe, shards, seed, team)):

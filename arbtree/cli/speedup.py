@@ -75,10 +75,9 @@ def speedup(
     sharding = Sharding(given.pop("shards"), given.pop("partition"), given["seed"])
     with ExitStack() as stack:
         figure = stack.enter_context(options.figure_for(plot, [data], force))
-        runner = Runner(
-            _launcher(launcher), stack.enter_context(scratch_folder(Path() if launcher else None))
-        )
-        folder = stack.enter_context(open_shards(data, reading, sharding, team))
+        shared = Path() if launcher else None  # its ranks may run on other hosts
+        runner = Runner(_launcher(launcher), stack.enter_context(scratch_folder(shared)))
+        folder = stack.enter_context(open_shards(data, reading, sharding, team, shared))
         for shard in range(len(folder.sizes)):
             folder.read(shard)  # or the first run alone would pay for a cold disk cache
         counts = sorted(set(ranks or _doublings(len(folder.sizes))))

@@ -23,12 +23,12 @@ from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
 from arbtree.search.trials import Marker
-from arbtree.tree.cutoffs import UNMEASURED, SetAside
+from arbtree.tree.cutoffs import UNMEASURED, are_sites
 from arbtree.tree.grow import leaf_a_shard
 from arbtree.tree.job import Job
 from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
-from arbtree.tree.trained import Outline, TrainedTree
+from arbtree.tree.trained import LEAF, Outline, TrainedTree
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,11 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
     )
 
 
-def as_model(finding: Finding, shards: ShardFolder, seed: int) -> TrainedTree:
+def as_model(finding: Finding, shards: ShardFolder, exam: Exam) -> TrainedTree:
     recipe = str(finding.standings[0].recipe)
-    outline = Outline(len(shards.sizes), sum(shards.sizes), finding.learned_from, "leaf")
-    cutoffs = UNMEASURED if SetAside.of(shards, shards.schema, seed, Team()).are_sites else ()
-    return TrainedTree(shards.schema, recipe, recipe, "none", seed, finding.model, outline, cutoffs)
+    outline = Outline(len(shards.sizes), sum(shards.sizes), finding.learned_from, LEAF)
+    cutoffs = UNMEASURED if are_sites(exam.rows, shards.schema) else ()
+    return TrainedTree(shards.schema, recipe, recipe, "none", exam.seed, finding.model, outline, cutoffs)
 
 
 def grown(recipe: str, shards: ShardFolder, seed: int, team: Team) -> TrainedTree | None:

@@ -62,6 +62,10 @@ class Cutoff:
 UNMEASURED = Cutoff(CLASSES[DONOR]), Cutoff(CLASSES[ACCEPTOR])
 
 
+def are_sites(rows: Rows, schema: Schema) -> bool:
+    return is_site_schema(schema) and NEITHER not in possible_classes(rows[:_ROWS_CHECKED])
+
+
 @dataclass(frozen=True)
 class SetAside:
     """The whole team makes each call. Rows that are no splice-site windows are all learned from."""
@@ -74,8 +78,7 @@ class SetAside:
 
     @classmethod
     def of(cls, shards: Shards, schema: Schema, seed: int, team: Team) -> "SetAside":
-        starts = (shards.read(shard)[:_ROWS_CHECKED] for shard in own_shards(shards, team))
-        strays = (int(np.sum(possible_classes(rows) == NEITHER)) for rows in starts)
+        strays = (not are_sites(shards.read(shard), schema) for shard in own_shards(shards, team))
         return cls(shards, schema, seed, team, is_site_schema(schema) and not team.total(sum(strays)))
 
     def rest(self) -> Shards:

@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.metrics import precision_recall_curve
 
 from arbtree.tree.cutoffs import Cutoff
 from arbtree.tree.trained import load_tree
+from tests.cluster.faults import ON_OWN_DISKS
 from tests.genomes import Genome, reverse_complement
 
 GENOME = Genome.made_up()
@@ -122,6 +124,8 @@ def test_a_new_process_scans_with_a_pipeline(arbtree, mpirun, model):
     assert "\tdonor\t" in mpirun(1, "scan", "baseline.arb", "genome.fa").output
 
 
-def test_a_searched_model_scans_too(arbtree, model):
-    assert arbtree("search", "--trials", 1).status == 0
-    assert arbtree("scan", "best.arb", "genome.fa", "--min-probability", 0).output
+def test_a_searched_model_scans_too_though_its_leader_had_only_its_own_shards(arbtree, mpirun, model):
+    for rank, others in enumerate(["*[23].h5", "*[01].h5"]):
+        shutil.copytree("shards", f"disk{rank}/shards", ignore=shutil.ignore_patterns(others))
+    assert mpirun(2, "search", "--trials", 1, "--scheme", "bayes", program=ON_OWN_DISKS).output
+    assert arbtree("scan", "disk0/best.arb", "genome.fa", "--min-probability", 0).output

@@ -24,5 +24,10 @@ def test_a_launcher_that_is_missing_or_fails_is_named(arbtree, doses):
     assert "failed with status 1" in arbtree("speedup", "--launcher", "false").error
 
 
+def test_another_launcher_finds_a_tables_shards_in_the_current_folder(arbtree, doses):
+    assert f"baseline {Path.cwd()}/" in arbtree("speedup", doses, "--launcher", "false").error
+    assert not list(Path().glob(".arbtree*"))
+
+
 def test_it_refuses_to_run_under_a_launcher(mpirun):
     assert "starts the launcher itself" in mpirun(2, "speedup").error

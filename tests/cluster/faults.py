@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 FAULTY = [Path(__file__).with_name("faulty.py")]
+ON_OWN_DISKS = "-c", "import os; os.chdir('disk' + os.environ['PMI_RANK']); import arbtree.__main__"
 TRAIN = "train", "--learner", "bayes", "--merge", "different"
 SHARD = Path("shards/shard-00005.h5")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster import faults
-from tests.cluster.faults import FAULTY, SHARD, TRAIN, all_have_ended, nodes_made, nodes_saved
+from tests.cluster.faults import FAULTY, ON_OWN_DISKS, SHARD, TRAIN, all_have_ended, nodes_made, nodes_saved
 
 
 @pytest.fixture
@@ -54,10 +54,9 @@ def test_ranks_need_only_their_own_shards(arbtree, mpirun, model):
         Path(f"disk{rank}/shards").mkdir(parents=True)
         for name in ["manifest.arb", *(f"shard-0000{shard}.h5" for shard in range(4 * rank, 4 * rank + 4))]:
             shutil.copy(Path("shards", name), f"disk{rank}/shards")
-    program = "-c", "import os; os.chdir('disk' + os.environ['PMI_RANK']); import arbtree.__main__"
-    assert mpirun(2, *TRAIN, program=program).output
+    assert mpirun(2, *TRAIN, program=ON_OWN_DISKS).output
     assert Path("disk0/model.arb").read_bytes() == model
     for command in ("predict", "evaluate"):
         arguments = command, Path("model.arb").resolve(), "shards"
-        assert mpirun(2, *arguments, program=program).output == arbtree(*arguments).output
+        assert mpirun(2, *arguments, program=ON_OWN_DISKS).output == arbtree(*arguments).output
     assert "shard-00004.h5, shard-00005.h5" in arbtree("train", "disk0/shards").error
