@@ -65,8 +65,8 @@ def note_surprises(finding: Finding, rows: int) -> None:
         report.note(f"Note: {len(failures):,} of the trials failed, such as {failures[0]}.")
     if finding.learned_from < rows:
         report.note(
-            f"Note: for lack of time, some of the model learned from only {finding.learned_from:,} of the "
-            f"{rows:,} rows. To learn from all, give the recipe to `arbtree train --learner`."
+            f"Note: for lack of time or memory, some of the model learned from only {finding.learned_from:,} "
+            f"of the {rows:,} rows. To learn from all, give the recipe to `arbtree train --learner`."
         )
 
 

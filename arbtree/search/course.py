@@ -107,7 +107,7 @@ def as_model(finding: Finding, shards: ShardFolder, exam: Exam) -> TrainedTree:
 
 
 def grown(recipe: str, shards: ShardFolder, seed: int, team: Team) -> TrainedTree | None:
-    """Called by the whole team. The leader gets the tree that `train --learner` would grow."""
+    """Called by the whole team. The leader gets the tree that `train --learner` would grow, if it fits."""
     job = Job(shards, leaf_a_shard, Settings(parse_recipe(recipe), seed=seed), SavedWork(), traced=False)
-    result = job.run(team, None, lambda *_: None)
+    result = job.run(team, None, lambda *_: None) if job.fits(team) else None
     return result.tree if result else None

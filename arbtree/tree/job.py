@@ -43,15 +43,24 @@ class Job:
 
     def run(self, team: Team, memory: int | None, watch: Watcher) -> Result | None:
         """Called by the whole team, whose leader gets the result. `memory` is a rank's, in bytes."""
-        leaves = Growth(self.shards, self.leaves_of(self.shards), self.settings, team).leaves
-        sizes = [sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in leaves]
-        plan = MemoryPlan(self.shards.schema.space, self.settings, sizes)
-        allowed, source = allowance(team, memory, len(leaves))
+        plan = self._memory_plan(team)
+        allowed, source = allowance(team, memory, len(plan.sizes))
         plan.check(allowed, source)
-        threads = min(most_threads(team), len(leaves), plan.ranks_within(allowed))
-        if threads == 1 or max(sizes) < _THREADED_ROWS:
+        threads = min(most_threads(team), len(plan.sizes), plan.ranks_within(allowed))
+        if threads == 1 or max(plan.sizes) < _THREADED_ROWS:
             return self._grow(team, watch)
         return in_threads(threads, lambda crew: self._grow(crew, watch if crew.leads else lambda *_: None))
+
+    def fits(self, team: Team) -> bool:
+        """Called by the whole team: whether every rank has the memory to run it."""
+        plan = self._memory_plan(team)
+        allowed, _ = allowance(team, None, len(plan.sizes))
+        return not team.total(plan.ranks_within(allowed) < 1)
+
+    def _memory_plan(self, team: Team) -> MemoryPlan:
+        leaves = Growth(self.shards, self.leaves_of(self.shards), self.settings, team).leaves
+        sizes = [sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in leaves]
+        return MemoryPlan(self.shards.schema.space, self.settings, sizes)
 
     def _grow(self, team: Team, watch: Watcher) -> Result | None:
         settings, schema = self.settings, self.shards.schema

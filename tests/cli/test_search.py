@@ -58,6 +58,13 @@ def test_the_winner_of_a_sample_is_grown_on_all_rows(arbtree, monkeypatch):
     assert result["rows"] == 1000 and Path("best.arb").read_bytes() == Path("model.arb").read_bytes()
 
 
+def test_a_winner_whose_tree_would_not_fit_keeps_the_model_of_the_sample(arbtree, monkeypatch):
+    monkeypatch.setattr(exam, "MOST_ROWS", 200)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "50")
+    result = arbtree("search", write_table("t.csv", 1000), "--trials", 2, "--scheme", "bayes", "--json")
+    assert result.json["rows"] < 300 and "memory" in result.stderr
+
+
 def test_ctrl_c_leaves_the_best_model_so_far(arbtree):
     command = [sys.executable, "-m", "arbtree", "search", write_table("t.csv", 200), *QUICK, "--budget", "1h"]
     with subprocess.Popen([*command, "--cache", "kept"], stdout=subprocess.DEVNULL) as process:
