@@ -54,6 +54,10 @@ class Pipeline(Recipe):
         mapping, mapped = self.transform.fit(rows, seed)
         return Piped(mapping, self.learner.fit(mapped, seed))
 
+    def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> Piped:
+        mapping, mapped = self.transform.fit(rows, seed)
+        return Piped(mapping, self.learner.fit_watching(mapped, mapping.apply(held_out), seed))
+
     def for_turn(self, turn: int) -> Recipe:
         return Pipeline(self.transform, self.learner.for_turn(turn))
 

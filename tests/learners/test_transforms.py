@@ -160,3 +160,10 @@ def test_the_condensed_rows_classify_all_rightly():
 def test_prototypes_carry_the_weight_of_their_class():
     kept = trained_on("prototypes(share=0.1)", NOISY)
     assert 15 <= len(kept) <= 21 and (kept.class_weights() == NOISY.class_weights()).all()
+
+
+def test_a_learner_behind_a_transform_stops_on_the_rows_that_are_held_out_for_it():
+    rows, held_out = noisy_rows(1000), noisy_rows(300, seed=1)
+    piped = parse_recipe("standardize | rescale | boost").fit_watching(rows, held_out, 0)
+    plain = parse_recipe("boost").fit_watching(rows, held_out, 0)  # scaling changes no bin
+    np.testing.assert_array_equal(piped.probabilities(rows), plain.probabilities(rows))
