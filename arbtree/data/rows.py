@@ -18,7 +18,7 @@ _TINY_SHARD, _BATCH = 500, 4000  # rows
 class Rows:
     space: Space
     packed: ByteTable  # [row, byte], see Space.pack
-    numbers: DoubleTable  # [row, ordered attribute], exact; NaN is missing
+    numbers: DoubleTable | ByteTable  # [row, ordered attribute], exact; NaN is missing; bytes for counts
     labels: Ints  # zeros where the rows have no labels
     weights: Doubles  # above 0
     ids: Longs  # the row's place in its source, from 0; samples are drawn by it

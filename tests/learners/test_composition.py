@@ -1,10 +1,12 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arbtree import codec
 from arbtree.data.genome.windows import site_schema
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
@@ -47,6 +49,25 @@ def test_it_finds_a_word_that_has_no_fixed_place(rest):
     rows = rows_of(sequences, labels)
     model = parse_recipe(f"composition(keep=0) | {rest}").fit(rows[:2500], 0)
     assert (model.probabilities(rows[2500:]).argmax(axis=1) == rows.labels[2500:]).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "standardize(outliers=ignore) | knn",
+        "rescale(over=row, outliers=ignore) | linear",
+        "rescale(over=all) | fsm",
+        "select(rank=correlation) | pca | svm",
+        "discretize(by=width) | bayes",
+        "one_hot | discretize | bayes",
+    ],
+)
+def test_later_steps_take_its_counts_as_any_other_numbers(rest):
+    bases = np.random.default_rng(0).choice(list("ACGT"), (60, 40))
+    image = Composed(2, 4).apply(rows_of(list(map("".join, bases)), [0, 1] * 30))
+    sent, doubles = codec.decode(codec.encode(image)), replace(image, numbers=image.numbers.astype(float))
+    found, expected = (parse_recipe(rest).fit(rows, 0).probabilities(rows) for rows in (sent, doubles))
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_rows_that_are_no_bases_are_refused():

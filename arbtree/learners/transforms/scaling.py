@@ -49,7 +49,7 @@ def _without_outliers(numbers: np.ndarray) -> np.ndarray:
     rising = np.sort(np.where(known, numbers.clip(-LARGEST, LARGEST), np.nan), axis=0)
     quarter, last = known.sum(axis=0, keepdims=True) // 4, known.sum(axis=0, keepdims=True) - 1
     low, high = np.take_along_axis(rising, quarter, 0), np.take_along_axis(rising, last - quarter, 0)
-    reach, kept = _FENCE * (high - low), numbers.copy(order="K")
+    reach, kept = _FENCE * (high - low), numbers.astype(float)
     kept[(reach > 0) & ((numbers < low - reach) | (numbers > high + reach))] = np.nan
     return kept
 
