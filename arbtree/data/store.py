@@ -1,7 +1,7 @@
 """The shard folder: an HDF5 file a shard, and a manifest with the schema and each file's checksum."""
 
 import mmap
-import os
+import weakref
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.arb"
 VERSION = 1
+_MOST_MAPS = 128  # each holds its file open, and a process may be allowed as few as 256
 
 _Place = tuple[np.dtype, tuple[int, ...], int]  # a data set's element type, shape and offset in its file
+_maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 @codec.stored("shard entry")
@@ -87,7 +89,7 @@ def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None
         for name, array in arrays.items():
             if array is not None:
                 file[name] = array
-    image = _map(path)
+    image = _image(path)
     return ShardEntry(len(rows), len(image), zlib.crc32(image))
 
 
@@ -126,7 +128,7 @@ class ShardFolder:
         try:
             status = path.stat()
             require(status.st_size == entry.size, f"it has {status.st_size:,} bytes, not {entry.size:,}")
-            image = _map(path)
+            image = _image(path)
             identity = (shard, status.st_ino, status.st_mtime_ns)
             if identity not in self._checked:
                 require(zlib.crc32(image) == entry.checksum, "its checksum is not the manifest's")
@@ -143,10 +145,13 @@ def _narrowed(integers: np.ndarray) -> np.ndarray:
     return integers.astype(np.min_scalar_type(integers.max(initial=0)))
 
 
-def _map(path: Path) -> mmap.mmap:
-    """Copy-on-write, since Numba would compile each kernel again for read-only arrays."""
+def _image(path: Path) -> mmap.mmap | bytearray:
+    """A file's bytes. They are writable, since Numba would compile each kernel again for read-only arrays."""
     with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), os.fstat(file.fileno()).st_size, access=mmap.ACCESS_COPY)
+        if len(_maps) >= _MOST_MAPS:
+            return bytearray(file.read())
+        _maps.add(image := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    return image
 
 
 def _places(path: Path) -> dict[str, _Place]:
@@ -168,7 +173,7 @@ def _places(path: Path) -> dict[str, _Place]:
     return places
 
 
-def _view(image: mmap.mmap, places: Mapping[str, _Place]) -> dict[str, np.ndarray]:
+def _view(image: mmap.mmap | bytearray, places: Mapping[str, _Place]) -> dict[str, np.ndarray]:
     views = {name: np.ndarray(shape, kind, image, offset) for name, (kind, shape, offset) in places.items()}
     return {name: np.require(view, requirements="A") for name, view in views.items()}
 

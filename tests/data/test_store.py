@@ -100,3 +100,15 @@ def test_a_shard_is_read_without_taking_a_lock():
     with SHARD.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # any other attempt now fails, as on a file system without locks
         assert contents() == expected
+
+
+def open_files():
+    return len(list(Path("/dev/fd").iterdir()))
+
+
+def test_holding_many_shards_keeps_few_files_open(arbtree):
+    assert arbtree("shard", "table.csv", "--shards", 300).status == 0
+    folder, before = ShardFolder(Path("shards")), open_files()
+    held = [folder.read(shard) for shard in reversed(range(300))]
+    assert open_files() - before < 200
+    assert sorted(np.concatenate([rows.numbers[:, 0] for rows in held])) == sorted(np.arange(60) % 7)
