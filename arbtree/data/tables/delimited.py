@@ -117,7 +117,9 @@ def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 def _data_rows(batch: pa.RecordBatch, names: tuple[str, ...]) -> np.ndarray:
     """False for a blank row, and for the header again, as joining files with `cat` leaves it."""
-    blank = header = np.ones(len(batch), bool)
+    # Where columns are numbered, as pandas does, a row of data may well equal the header.
+    is_numbered = all(name.isdecimal() or name == unnamed(place) for place, name in enumerate(names))
+    blank, header = np.ones(len(batch), bool), np.full(len(batch), not is_numbered)
     for position, name in enumerate(names):
         texts = pc.ascii_trim_whitespace(batch.column(position))
         empty = ~flags(pc.cast(pc.binary_length(texts), pa.bool_()))

@@ -104,6 +104,12 @@ def test_a_quoted_line_break_stays_in_its_cell(sharded, write):
     assert (table.schema.columns[0].name, table.schema.columns[0].categories) == ("x\n(m)", ('a,\n"b"', "c"))
 
 
+def test_a_row_that_equals_a_header_of_column_numbers_is_data(sharded, write):
+    table = sharded(write("0,1,2 / 0,1,2 / 1,1,0 / 0,1,2"))
+    assert table.labels == ["2", "0", "2"]
+    assert len(table.stream(write("0,1 / 1,1 / 0,1", "new.csv"), "unlabelled")[0]) == 2
+
+
 def test_r_leaves_its_row_names_without_a_header(sharded, write):
     table = sharded(
         write('"x"\t"y"\n' + "".join(f'"{row + 1}"\t{row % 3}\t{row % 2}\n' for row in range(30)))
