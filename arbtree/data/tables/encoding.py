@@ -60,7 +60,7 @@ class Encoder:
     """Where the schema's label is an empty name, rows get no labels."""
 
     schema: Schema
-    date_formats: Sequence[str] = ()  # to try where a column's own does not fit
+    date_formats: Sequence[str] = ()  # to try where a column's own does not fit; with none, it must
     unseen: Counter[str] = field(default_factory=Counter)  # cells whose category the schema lacks, by column
     unknown_labels: Counter[str] = field(default_factory=Counter)  # rows, by label
 
@@ -111,7 +111,7 @@ class Encoder:
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
         texts = dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing)
         key = chunk.table, column.name
-        if key not in self._date_formats and texts.null_count < len(texts):
+        if self.date_formats and key not in self._date_formats and texts.null_count < len(texts):
             self._date_formats[key] = self._date_format(chunk.table, column, texts)
         days, strays = dates.days(texts, format := self._date_formats.get(key, column.format))
         if len(strays):
