@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from arbtree.data.space import MAX_CLASSES
 from arbtree.data.tables.cells import gist, listed, natural_order, quoted
-from arbtree.data.tables.numbers import NOT_AVAILABLE
+from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
 from arbtree.data.tables.survey import Survey
 from arbtree.data.tables.tallies import (
     FEW_VALUES,
@@ -53,11 +53,10 @@ def _is_like_cells(name: str, tally: Tally) -> bool | None:
 def find_classes(survey: Survey) -> tuple[str, ...]:
     """Where labels are numbers, `NA` is none of them, and `1.0` beside `1` is the same one."""
     texts = survey.labels.counted()[0]
-    numbers, strays = survey.table.notation.numbers(texts)
     if len(texts) > MAX_CLASSES:
         raise _refusal(survey, f"has over {MAX_CLASSES:,} different values, which is the limit")
     spellings = set(texts.to_pylist())
-    if not len(strays) and np.count_nonzero(~np.isnan(numbers)) > 1:
+    if are_numbers(texts, survey.table.notation):
         spellings -= {text for text in spellings if text != gist(text) and gist(text) in spellings}
         spellings -= set(NOT_AVAILABLE)
     classes = natural_order(spellings)

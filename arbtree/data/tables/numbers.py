@@ -75,6 +75,12 @@ class Notation:
         return pc.if_else(percent, pc.divide(values, 100), values)
 
 
+def are_numbers(labels: pa.Array, notation: Notation) -> bool:
+    """Whether distinct labels are two or more numbers, with at most the likes of `NA` beside them."""
+    numbers, strays = notation.numbers(labels)
+    return not len(strays) and len(numbers[~np.isnan(numbers)]) > 1
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark under which more of the cells are numbers; None at a tie."""
     texts = pc.utf8_normalize(tidy(pa.array(cells, pa.string()), ()), "NFKC")

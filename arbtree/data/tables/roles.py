@@ -90,9 +90,12 @@ def weights(chunk: Chunk, name: str | None) -> np.ndarray:
     return numbers.copy()
 
 
-def usable(chunk: Chunk, label: str, weight: str | None, left_out: Counter[str]) -> Chunk:
+def usable(
+    chunk: Chunk, label: str, weight: str | None, left_out: Counter[str], no_labels: tuple[str, ...] = ()
+) -> Chunk:
     """The rows that have a label and some weight. The others are counted in `left_out`, by reason."""
-    labelled = chunk.where(flags(tidy(chunk.cells[label], chunk.table.notation.missing).is_valid()))
+    labels = tidy(chunk.cells[label], chunk.table.notation.missing + no_labels)
+    labelled = chunk.where(flags(labels.is_valid()))
     weighty = labelled.where(weights(labelled, weight) > 0) if weight else labelled
     left_out += Counter({NO_LABEL: len(chunk) - len(labelled), NO_WEIGHT: len(labelled) - len(weighty)})
     return weighty

@@ -18,6 +18,7 @@ from arbtree.data.tables.decoding import shard_chunk, shard_table
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.files import File
 from arbtree.data.tables.formats import local_files, open_table
+from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.roles import usable
 from arbtree.data.tables.table import Chunk, Table, chunks
@@ -74,8 +75,10 @@ class Stream:
         schema = replace(self._schema, label=label, id=self.id, weight=weight, group=None)
         encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
         columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
+        is_numeric = bool(label) and are_numbers(pa.array(schema.classes), self._table.notation)
+        no_labels = NOT_AVAILABLE if is_numeric else ()
         for chunk in self._chunks(columns):
-            kept = usable(chunk, label, weight, self.left_out) if label else chunk
+            kept = usable(chunk, label, weight, self.left_out, no_labels) if label else chunk
             rows = encoder.rows(kept)
             self.rows_without_values += int((~rows.packed[rows.packed[:, 0] == 0].any(axis=1)).sum())
             yield Batch(rows, encoder.names(kept))

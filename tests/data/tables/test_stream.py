@@ -49,6 +49,12 @@ def test_labels_spelled_differently_are_matched_and_unknown_ones_reported(pets, 
     assert stream.unknown_labels == {"1": 1} and stream.left_out == {"no label": 1}
 
 
+def test_among_numbers_na_is_no_label_in_scoring_as_in_training(sharded, write):
+    path = write("x,y / 1,0 / 5,NA / 3,1")
+    rows, stream = sharded(path).stream(path)
+    assert (rows.labels.tolist(), stream.left_out, stream.unknown_labels) == ([0, 1], {"no label": 1}, {})
+
+
 def test_scoring_needs_the_label_column_and_takes_another_name_for_it(pets, write):
     path = write("truth,age,pet,row_weight / yes,0,cat,2.5")
     with pytest.raises(UserError, match=r"'y'.*--label"):
