@@ -67,8 +67,9 @@ class Folds:
 
 
 def fold_of_each(rows: Rows, count: int, seed: int, repeat: int = 0) -> np.ndarray:
-    """For rows that are all in memory."""
-    return Census.of(rows).folds(count, seed, repeat).of(rows)
+    """For rows that are all in memory. Where the units are fewer than `count`, each is a fold."""
+    census = Census.of(rows)
+    return census.folds(min(count, len(np.unique(census.units))), seed, repeat).of(rows)
 
 
 def _units(rows: Rows) -> np.ndarray:

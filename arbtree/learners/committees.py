@@ -7,16 +7,16 @@ from typing import ClassVar
 
 import numpy as np
 
+from arbtree.data.folds import fold_of_each
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.learners.recipe import Model, Recipe, parameter, several
-from arbtree.learners.sampling import fold_numbers
 from arbtree.learners.vote import Mean, Plurality
 
 
 def out_of_fold(recipe: Recipe, rows: Rows, folds: int, seed: int) -> np.ndarray:
     """[row, class] probabilities, each from a model that did not learn from the row."""
-    numbers = fold_numbers(rows, folds, seed)
+    numbers = fold_of_each(rows, folds, seed)
     answers = np.full((len(rows), rows.space.classes), 1 / rows.space.classes, np.float32)
     for fold in np.unique(numbers):
         if not (held := numbers == fold).all():

@@ -1,8 +1,8 @@
-"""Random orders and folds for the rows of one fit, however few they are."""
+"""The rows of one fit in a random order, which does not depend on the order that they came in."""
 
 import numpy as np
 
-from arbtree.data.draws import derive, draws, ranks_in_class
+from arbtree.data.draws import derive, draws
 from arbtree.data.rows import Rows
 
 
@@ -12,11 +12,3 @@ def random_order(rows: Rows, seed: int) -> np.ndarray:
 
 def shuffled(rows: Rows, seed: int) -> Rows:
     return rows[random_order(rows, seed)]
-
-
-def fold_numbers(rows: Rows, folds: int, seed: int) -> np.ndarray:
-    """[row] its fold. Groups stay whole; without groups every fold has each class's share."""
-    keys = draws(derive(seed, "folds"), rows.units)
-    if rows.groups is None:
-        return ranks_in_class(rows.labels, keys) % folds
-    return np.unique(keys, return_inverse=True)[1] % folds

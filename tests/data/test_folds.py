@@ -49,6 +49,8 @@ def test_each_seed_and_repeat_has_folds_of_its_own():
     assert [(first == other).mean() for other in others] == pytest.approx([0.2, 0.2], abs=0.05)
 
 
-def test_more_folds_than_groups_are_refused():
+def test_more_folds_than_groups_are_refused_unless_fewer_will_do():
+    rows = labelled([0, 1, 0, 1], np.array([7, 7, 8, 8]))
     with pytest.raises(UserError, match="the data has 2"):
-        fold_of_each(labelled([0, 1, 0, 1], np.array([7, 7, 8, 8])), 3, 0)
+        Census.of(rows).folds(3, 0)
+    assert fold_of_each(rows, 3, 0).tolist() in ([0, 0, 1, 1], [1, 1, 0, 0])

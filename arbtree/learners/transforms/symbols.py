@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arbtree.codec import FloatTable, stored
+from arbtree.data.folds import fold_of_each
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
@@ -12,7 +13,6 @@ from arbtree.learners.attributes import categories
 from arbtree.learners.counting import are_shares, class_counts
 from arbtree.learners.features import Features, likely_width
 from arbtree.learners.recipe import parameter
-from arbtree.learners.sampling import fold_numbers
 from arbtree.learners.transform import Mapping, Transform, Unchanged
 from arbtree.learners.transforms.derived import Derived, of_numbers
 
@@ -92,7 +92,7 @@ class ClassShares(Transform):
             ) + self.smoothing * overall
             return Shares((), (counts / counts.sum(axis=1, keepdims=True)).take(told, 1).astype(np.float32))
 
-        mapping, folds = learn(rows), fold_numbers(rows, _FOLDS, seed)
+        mapping, folds = learn(rows), fold_of_each(rows, _FOLDS, seed)
         numbers = np.empty((len(rows), mapping.count(rows.space)))
         for fold in np.unique(folds):
             numbers[folds == fold] = learn(rows[folds != fold]).derive(rows[folds == fold])
