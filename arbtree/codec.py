@@ -27,7 +27,6 @@ Longs = Annotated[np.ndarray, "<i8", 1]
 Floats = Annotated[np.ndarray, "<f4", 1]
 Doubles = Annotated[np.ndarray, "<f8", 1]
 ByteTable = Annotated[np.ndarray, "|u1", 2]
-IntTable = Annotated[np.ndarray, "<i4", 2]
 FloatTable = Annotated[np.ndarray, "<f4", 2]
 DoubleTable = Annotated[np.ndarray, "<f8", 2]
 

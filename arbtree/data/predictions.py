@@ -122,11 +122,16 @@ def format_of(path: Path) -> Tsv | Parquet:
     return Parquet() if endings[-1:] == ["parquet"] else Tsv() if "tsv" in endings[-2:] else Csv()
 
 
-def _holds_predictions(path: Path) -> bool:
+def header_of(path: Path) -> list[str]:
+    """The columns of an earlier output; none where the file is no such table."""
     try:
-        names = format_of(path).column_names(path)
+        return format_of(path).column_names(path)
     except (OSError, EOFError, ValueError, csv.Error):
-        return False
+        return []
+
+
+def _holds_predictions(path: Path) -> bool:
+    names = header_of(path)
     shares = list(itertools.dropwhile(lambda name: name != "prediction", names))[1:]
     return bool(shares) and len(names) - len(shares) <= 3 and all(name.startswith("p_") for name in shares)
 

@@ -1,6 +1,6 @@
 """What the columns of a table mean. One schema, fixed when sharding, serves all shards and their model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -143,8 +143,3 @@ class Schema:
         packed = self.space.pack(np.concatenate([column.codes(cells) for column, cells in pairs]))
         numbers = [cells for column, cells in pairs if isinstance(column, NumberColumn)]
         return packed, np.stack(numbers, axis=1, dtype=float) if numbers else np.empty((len(packed), 0))
-
-    def attribute_names(self) -> Iterator[str]:
-        for column in self.columns:
-            count = len(column.sizes)
-            yield from (f"{column.name}[{part + 1}]" if count > 1 else column.name for part in range(count))

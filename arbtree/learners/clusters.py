@@ -3,7 +3,7 @@
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.learners.features import tiled
+from arbtree.learners.tiles import tiled
 
 _STEPS = 4
 _BATCH = 512  # points, whose distances from all centres are held at once

@@ -29,9 +29,8 @@ class Combination(Model):
         self.combiner.check(_space_of(self.children, space))
 
     def cost(self, space: Space) -> float:
-        return sum(child.cost(space) for child in self.children) + self.combiner.cost(
-            _space_of(self.children, space)
-        )
+        combining = self.combiner.cost(_space_of(self.children, space))
+        return sum(child.cost(space) for child in self.children) + combining
 
 
 def _prediction(space: Space) -> CategoryColumn:

@@ -13,7 +13,7 @@ from arbtree.codec import ByteTable, FloatTable, Ints, stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
-from arbtree.learners.counting import whole_numbers
+from arbtree.learners.counting import are_places, are_shares, whole_numbers
 from arbtree.learners.recipe import Model
 
 if TYPE_CHECKING:
@@ -23,17 +23,17 @@ if TYPE_CHECKING:
 _PRIOR = 0.5  # rows that a leaf borrows from its parent: too few to outvote one of its own
 
 
-@stored("decision tree")
 @dataclass(frozen=True, eq=False)
-class DecisionTree(Model):
-    leaf: Ints  # these three are the grower's Splits
+class Branches:
+    """The grower's Splits, as they are stored."""
+
+    leaf: Ints
     attribute: Ints
     members: ByteTable
-    shares: FloatTable  # [leaf, class]
 
-    def probabilities(self, rows: Rows) -> np.ndarray:
+    def leaves_of(self, rows: Rows) -> np.ndarray:
         splits = kernels.grower.Splits(self.leaf, self.attribute, self.members)
-        return self.shares.take(kernels.trees.walk(rows.space.packing, splits, self._links, rows.packed), 0)
+        return kernels.trees.walk(rows.space.packing, splits, self._links, rows.packed)
 
     @cached_property
     def _links(self) -> np.ndarray:
@@ -41,8 +41,20 @@ class DecisionTree(Model):
 
     def check(self, space: Space) -> None:
         check_splits(space, self.leaf, self.attribute, self.members, np.arange(len(self.leaf)))
+
+
+@stored("decision tree")
+@dataclass(frozen=True, eq=False)
+class DecisionTree(Branches, Model):
+    shares: FloatTable  # [leaf, class]
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return self.shares.take(self.leaves_of(rows), 0)
+
+    def check(self, space: Space) -> None:
+        super().check(space)
         require(self.shares.shape == (len(self.leaf) + 1, space.classes), "a tree has the wrong leaves")
-        require(((self.shares >= 0) & (self.shares <= 1)).all(), "a tree's probabilities are out of range")
+        require(are_shares(self.shares), "a tree's probabilities are out of range")
 
     def cost(self, space: Space) -> float:
         return 3.0 * len(self.shares).bit_length()
@@ -54,7 +66,7 @@ def check_splits(
     """`places` counts the earlier splits of each split's own tree."""
     fault = "a tree is malformed"
     require(len(leaf) == len(attribute) == len(places) and members.shape == (len(leaf), 32), fault)
-    require(((leaf >= 0) & (leaf <= places) & (attribute >= 0) & (attribute < len(space.sizes))).all(), fault)
+    require(((leaf >= 0) & (leaf <= places)).all() and are_places(attribute, len(space.sizes)), fault)
 
 
 def rule_and_limits(
@@ -94,16 +106,12 @@ class GrownTree:
 
     def gains_on(self, rows: Rows) -> np.ndarray:
         """[split] the fall in the squared error of other rows. On the training rows that is Gini's."""
-        links = kernels.trees.link(self.splits.leaf)
-        leaves = kernels.trees.walk(rows.space.packing, self.splits, links, rows.packed)
+        leaves = Branches(*self.splits).leaves_of(rows)
         return kernels.pruning.gains(self.nodes, _node_counts(self.splits, leaves, rows), _PRIOR)
 
-    def kept_at(self, price: float) -> np.ndarray:
-        """[split] which survive cost-complexity pruning, where a leaf costs `price`."""
-        return kernels.trees.prune(self.splits.leaf, self.gains, price)
-
     def pruned(self, price: float) -> GrownTree:
-        kept = self.kept_at(price)
+        """By cost-complexity, where a leaf costs `price`."""
+        kept = kernels.trees.prune(self.splits.leaf, self.gains, price)
         renumbered = np.cumsum(np.r_[0, kept], dtype=np.int32)
         leaf, attribute, members = (array[kept] for array in self.splits)
         splits = kernels.grower.Splits(renumbered[leaf], attribute, members)

@@ -1,6 +1,5 @@
 """Rows as columns of finite floats, for the learners that do arithmetic on them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +10,9 @@ from arbtree.data.space import MISSING, Space
 from arbtree.errors import require
 from arbtree.learners.counting import are_rising_places, attribute_of_bins, class_counts
 from arbtree.learners.moments import finite_range, mean_and_deviation
+from arbtree.learners.tiles import tiled
 
-LANES = 64  # rows in a tile, see native_kernels.dense
 _FARTHEST = 1e11  # from a column's centre; no sum of squares of such values overflows a float32
-_SPARE_FLAGS = 1024  # beside four for each attribute
-_CELLS = 1 << 20  # in the tiles of a batch
 
 
 @stored("features")
@@ -65,9 +62,8 @@ class Features:
     def numbers(self, rows: Rows) -> np.ndarray:
         """float32 [row, number]."""
         with np.errstate(over="ignore"):
-            return (
-                ((self.filled(rows) - self.means) / self.units).astype(np.float32).clip(-_FARTHEST, _FARTHEST)
-            )
+            scaled = ((self.filled(rows) - self.means) / self.units).astype(np.float32)
+        return scaled.clip(-_FARTHEST, _FARTHEST)
 
     def flags(self, rows: Rows) -> np.ndarray:
         """Boolean [flag, row]."""
@@ -89,36 +85,15 @@ def _flagged_bins(rows: Rows) -> np.ndarray:
     is_value = np.repeat(space.ordered, space.sizes)
     is_value[space.packing.first_bin[:-1] + MISSING] = False
     used = np.flatnonzero((counts > 0) & ~is_value)
-    commonest = np.argsort(-counts[used], kind="stable")[: _SPARE_FLAGS + 4 * len(space.sizes)]
+    commonest = np.argsort(-counts[used], kind="stable")[: _most_flags(space)]
     return np.sort(used[commonest]).astype(np.int32)
+
+
+def _most_flags(space: Space) -> int:
+    return 1024 + 4 * len(space.sizes)
 
 
 def likely_width(space: Space) -> int:
     """Of the features of rows that have not been seen."""
     flags = sum(size - 1 for size, ordered in zip(space.sizes, space.ordered, strict=True) if not ordered)
-    return sum(space.ordered) + min(flags, _SPARE_FLAGS + 4 * len(space.sizes))
-
-
-def tiled(columns: np.ndarray) -> np.ndarray:
-    """[column, row] to float32 [tile, column, LANES], with zeros after the last row."""
-    width, count = columns.shape
-    whole, rest = divmod(count, LANES)
-    tiles = np.zeros((whole + (rest > 0), width, LANES), np.float32)
-    tiles[:whole] = columns[:, : count - rest].reshape(width, whole, LANES).transpose(1, 0, 2)
-    tiles[whole:, :, :rest] = columns[:, count - rest :]
-    return tiles
-
-
-def untiled(tiles: np.ndarray, count: int) -> np.ndarray:
-    """[row, column], for the first `count` rows."""
-    return tiles.transpose(0, 2, 1).copy().reshape(len(tiles) * LANES, tiles.shape[1])[:count]
-
-
-def batches(rows: Rows, width: int) -> list[Rows]:
-    """Runs of rows that take little memory at `width` numbers a row. There is at least one."""
-    step = max(_CELLS // (width + 1) // LANES, 1) * LANES
-    return [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
-
-
-def by_batch(work: Callable[[Rows], np.ndarray], rows: Rows, width: int) -> np.ndarray:
-    return np.concatenate([work(batch) for batch in batches(rows, width)])
+    return sum(space.ordered) + min(flags, _most_flags(space))

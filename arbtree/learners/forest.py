@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.codec import ByteTable, Floats, Ints, stored
+from arbtree.codec import Floats, Ints, stored
 from arbtree.data.draws import derive, draws
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.counting import are_places, are_shares, whole_numbers
-from arbtree.learners.decision_tree import check_splits, rule_and_limits
+from arbtree.learners.decision_tree import Branches, rule_and_limits
 from arbtree.learners.recipe import Model, Recipe, parameter
 from arbtree.learners.vote import Constant
 
@@ -31,12 +30,9 @@ _CUTS = ("best", "random")
 
 @stored("forest tree")
 @dataclass(frozen=True, eq=False)
-class Voter:
+class Voter(Branches):
     """A tree whose leaves list only the classes that they hold, which are few however many there are."""
 
-    leaf: Ints  # these three are the grower's Splits
-    attribute: Ints
-    members: ByteTable
     firsts: Ints  # [leaf + 1] where its part of the next two starts
     labels: Ints
     shares: Floats
@@ -49,20 +45,13 @@ class Voter:
         return cls(*(array.copy() for array in (*splits, *votes)))
 
     def add_votes(self, rows: Rows, sums: np.ndarray) -> None:
-        splits = kernels.grower.Splits(self.leaf, self.attribute, self.members)
-        reached = kernels.trees.walk(rows.space.packing, splits, self._links, rows.packed)
-        kernels.trees.add_votes(reached, self.firsts, self.labels, self.shares, sums)
-
-    @cached_property
-    def _links(self) -> np.ndarray:
-        return kernels.trees.link(self.leaf)
+        kernels.trees.add_votes(self.leaves_of(rows), self.firsts, self.labels, self.shares, sums)
 
     def check(self, space: Space) -> None:
-        check_splits(space, self.leaf, self.attribute, self.members, np.arange(len(self.leaf)))
+        super().check(space)
         fault = "a forest's leaves are malformed"
-        require(
-            len(self.firsts) == len(self.leaf) + 2 and are_places(self.firsts, len(self.labels) + 1), fault
-        )
+        require(len(self.firsts) == len(self.leaf) + 2, fault)
+        require(are_places(self.firsts, len(self.labels) + 1), fault)
         require(len(self.labels) == len(self.shares) and are_places(self.labels, space.classes), fault)
         require(are_shares(self.shares), fault)
 
@@ -114,18 +103,15 @@ class Forest(Recipe):
             limits = limits._replace(counted=kernels.grower.UNLIMITED)
 
         def grow(seed: int) -> Voter:
-            drawn, own = (
-                (sample, labels)
-                if self.cuts == "random"
-                else _bootstrap(sample, labels, draws(seed, rows.ids))
-            )
+            drawn, own = sample, labels
+            if self.cuts == "best":
+                drawn, own = _bootstrap(sample, labels, draws(seed, rows.ids))
             seeded = rule._replace(seed=derive(seed, "splits"))
             splits, leaves = kernels.trees.grow_tree(space.packing, drawn, own, space.classes, seeded, limits)
             return Voter.of(splits, leaves, own, drawn.amounts, space.classes)
 
-        return ForestModel(
-            tuple(grow(derive(seed, "tree", tree)) for tree in range(self.trees)), Constant.of(rows)
-        )
+        trees = tuple(grow(derive(seed, "tree", tree)) for tree in range(self.trees))
+        return ForestModel(trees, Constant.of(rows))
 
     def cost(self, space: Space, rows: int) -> float:
         return self.trees * (6e-5 + 2.5e-9 * rows * rows.bit_length() * (2 + self._tries(space)))
@@ -140,6 +126,5 @@ def _bootstrap(sample: Sample, labels: np.ndarray, keys: np.ndarray) -> tuple[Sa
     times = np.searchsorted(_POISSON, keys)
     if len(drawn := np.flatnonzero(times)) == 0:
         return sample, labels
-    return kernels.histogram.Sample(
-        sample.packed.take(drawn, axis=0), (sample.amounts * times)[drawn]
-    ), labels[drawn]
+    packed, amounts = sample.packed.take(drawn, axis=0), (sample.amounts * times)[drawn]
+    return kernels.histogram.Sample(packed, amounts), labels[drawn]

@@ -13,9 +13,10 @@ from arbtree.errors import require
 from arbtree.learners.calibration import best_sharpness
 from arbtree.learners.clusters import k_means
 from arbtree.learners.counting import are_places, bounded, logs
-from arbtree.learners.features import Features, batches, by_batch, likely_width, tiled, untiled
+from arbtree.learners.features import Features, likely_width
 from arbtree.learners.recipe import Model, Recipe, parameter
 from arbtree.learners.sampling import shuffled
+from arbtree.learners.tiles import batches, by_batch, tiled, untiled
 
 _SHARPNESSES = (1.0, 0.6, 0.35, 0.2, 0.1, 0.05, 0.02)
 _CLUSTERED_ROWS = 2000  # of a class
@@ -126,9 +127,8 @@ def _moments(model: FsmModel, rows: Rows) -> np.ndarray:
     """[node, 1 + 2 features] each node's weight of rows, their sums, and the sums of their squares."""
     tiles, weights = model.features.tiles(rows), tiled(rows.weights[None])
     own = tiled(rows.labels[None]) == model.labels[:, None]
-    shares = kernels.dense.softmax(np.where(own, model.activations(tiles), np.float32(-1e37))) * (
-        own * weights
-    )
+    activations = np.where(own, model.activations(tiles), np.float32(-1e37))
+    shares = kernels.dense.softmax(activations) * (own * weights)
     return kernels.dense.cross(shares, np.concatenate([np.ones_like(weights), tiles, tiles * tiles], axis=1))
 
 

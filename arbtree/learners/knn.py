@@ -9,7 +9,7 @@ from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.counting import are_places, bounded
-from arbtree.learners.features import Features, by_batch
+from arbtree.learners.features import Features
 from arbtree.learners.neighbourhood import (
     ByValueDifferences,
     Distance,
@@ -20,15 +20,15 @@ from arbtree.learners.neighbourhood import (
 )
 from arbtree.learners.recipe import Model, Recipe, parameter
 from arbtree.learners.sampling import shuffled
+from arbtree.learners.tiles import by_batch
 from arbtree.learners.value_differences import ValueDifferences
 from arbtree.learners.vote import Constant
 
 DISTANCES = ("euclidean", "manhattan", "value_difference")
 MAX_NEIGHBOURS = 1000
+_VOTES = ("uniform", "distance")
 _BINS = 10  # of a number, under value differences
-_PRIOR = (
-    0.1  # of the lightest neighbour's vote, shared out as all training rows are, so no class is ruled out
-)
+_PRIOR = 0.1  # of the lightest vote, shared out as all training rows are, so that no class is ruled out
 _NEAREST = 1e-12  # nearer neighbours count as at this distance
 
 
@@ -47,9 +47,9 @@ class KnnModel(Model):
 
     def _vote(self, rows: Rows) -> np.ndarray:
         (places, distances), classes = self.known.nearest(rows, self.k), rows.space.classes
-        votes = self.weights[places] / (
-            np.maximum(distances, _NEAREST, dtype=float) if self.by_distance else 1
-        )
+        votes = self.weights[places]
+        if self.by_distance:
+            votes = votes / np.maximum(distances, _NEAREST, dtype=float)
         cells = self.labels[places] + classes * np.arange(len(rows))[:, None]
         sums = np.bincount(cells.ravel(), votes.ravel(), len(rows) * classes).reshape(-1, classes)
         sums = sums + _PRIOR * votes.min(axis=1, keepdims=True) * self.prior.shares
@@ -59,12 +59,9 @@ class KnnModel(Model):
         self.known.check(space)
         self.prior.check(space)
         fault = "the neighbours are malformed"
-        require(
-            len(self.known) == len(self.labels) == len(self.weights) and 0 < self.k <= MAX_NEIGHBOURS, fault
-        )
-        require(
-            are_places(self.labels, space.classes) and bounded(self.weights) and self.weights.min() > 0, fault
-        )
+        require(len(self.known) == len(self.labels) == len(self.weights), fault)
+        require(0 < self.k <= MAX_NEIGHBOURS and are_places(self.labels, space.classes), fault)
+        require(bounded(self.weights) and self.weights.min() > 0, fault)
 
     def cost(self, space: Space) -> float:
         return self.known.cost() + 50 * self.k
@@ -79,13 +76,7 @@ class Knn(Recipe):
 
     k: int = parameter(5, "neighbours that vote", int, (1, MAX_NEIGHBOURS), (1, 40))
     distance: str = parameter("euclidean", "how rows are compared", str, DISTANCES, DISTANCES)
-    weights: str = parameter(
-        "uniform",
-        "distance divides each vote by its distance",
-        str,
-        ("uniform", "distance"),
-        ("uniform", "distance"),
-    )
+    weights: str = parameter("uniform", "distance divides each vote by its distance", str, _VOTES, _VOTES)
 
     def fit(self, rows: Rows, seed: int) -> KnnModel:
         """The rows are shuffled, lest a file sorted by class settle every tie for its first class."""

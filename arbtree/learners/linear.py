@@ -13,15 +13,14 @@ from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.calibration import among_all_classes
 from arbtree.learners.counting import are_rising_places, bounded, logs
-from arbtree.learners.features import LANES, Features, batches, by_batch, likely_width, tiled, untiled
+from arbtree.learners.features import Features, likely_width
 from arbtree.learners.minimise import minimise
 from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.tiles import LANES, batches, by_batch, tiled, untiled
 
 _HELD_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
 _TOLERANCE = 3e-6
-_Part = tuple[
-    np.ndarray, np.ndarray, np.ndarray
-]  # tiles of features, where each row's class scores, tiles of weights
+_Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # tiled features, each row's own score's place, weights
 
 
 @stored("linear")

@@ -15,7 +15,8 @@ from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.attributes import categories, keeping, narrowed
 from arbtree.learners.counting import attribute_of_bins, bounded
-from arbtree.learners.features import LANES, Features, tiled
+from arbtree.learners.features import Features
+from arbtree.learners.tiles import LANES, tiled
 from arbtree.learners.value_differences import ValueDifferences
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import UserError
-from arbtree.learners.features import by_batch
 from arbtree.learners.recipe import Model, Recipe, slot, spell
+from arbtree.learners.tiles import by_batch
 from arbtree.learners.transform import Mapping, Transform
 
 _WIDEST = 256  # attributes that shorten a batch; shorter batches would repeat a model's set-up too often

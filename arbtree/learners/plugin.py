@@ -19,8 +19,9 @@ from arbtree.data.space import Space
 from arbtree.errors import UserError, require
 from arbtree.learners.calibration import among_all_classes
 from arbtree.learners.counting import are_rising_places
-from arbtree.learners.features import Features, by_batch, likely_width
+from arbtree.learners.features import Features, likely_width
 from arbtree.learners.recipe import Declared, Model, Recipe, spell
+from arbtree.learners.tiles import by_batch
 from arbtree.learners.vote import Constant
 
 _EXAMPLE = 'sklearn("sklearn.ensemble.RandomForestClassifier", n_estimators=200)'
@@ -128,10 +129,7 @@ class Plugin(Recipe):
         given = {key: _built(value, seed) for key, value in self.settings}
         with _blaming(f"Cannot make {self}"):
             estimator = kind(**given)
-        if hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().estimator_type not in (
-            "classifier",
-            None,
-        ):
+        if (tags := _tags(estimator)) and tags.estimator_type not in ("classifier", None):
             raise UserError(f"{self.source} is no classifier. Write it like {_EXAMPLE}.")
         known = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
         wanted = {"random_state": derive(seed, "plug-in") % 2**31, "n_jobs": 1}
@@ -167,8 +165,13 @@ def _table(features: Features, rows: Rows, takes_gaps: bool) -> np.ndarray:
     return np.hstack([np.where(np.isnan(rows.numbers) & takes_gaps, np.nan, numbers), features.flags(rows).T])
 
 
+def _tags(estimator: Any) -> Any:
+    """None for a class that only follows scikit-learn's style."""
+    return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+
+
 def _takes_gaps(estimator: Any) -> bool:
-    return hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().input_tags.allow_nan
+    return bool((tags := _tags(estimator)) and tags.input_tags.allow_nan)
 
 
 def _weighted_for(estimator: Any, rows: Rows, seed: int) -> tuple[Rows, dict[str, np.ndarray]]:

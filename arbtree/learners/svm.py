@@ -14,8 +14,9 @@ from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.calibration import among_all_classes, best_sharpness
 from arbtree.learners.counting import are_rising_places, bounded
-from arbtree.learners.features import LANES, Features, by_batch, likely_width, tiled, untiled
+from arbtree.learners.features import Features, likely_width
 from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.tiles import LANES, by_batch, tiled, untiled
 from arbtree.learners.vote import Constant
 
 _KERNELS = ("gaussian", "linear")
@@ -56,19 +57,13 @@ class SvmModel(Model):
 
     def check(self, space: Space) -> None:
         self.features.check(space)
-        fault, classes, vectors = (
-            "a support vector machine is malformed",
-            len(self.present),
-            len(self.vectors),
-        )
+        fault = "a support vector machine is malformed"
+        classes, vectors = len(self.present), len(self.vectors)
         require(are_rising_places(self.present, space.classes) and len(self.ends) == classes > 1, fault)
         require(are_rising_places(self.ends, vectors + 1) and self.ends[-1] == vectors, fault)
-        require(
-            self.vectors.shape[1] == self.features.width and self.pulls.shape == (classes, vectors), fault
-        )
-        require(
-            self.biases.shape == (classes, classes) and bounded(self.vectors, self.pulls, self.biases), fault
-        )
+        require(self.vectors.shape[1] == self.features.width, fault)
+        require(self.pulls.shape == (classes, vectors) and self.biases.shape == (classes, classes), fault)
+        require(bounded(self.vectors, self.pulls, self.biases), fault)
         require(0 < self.gamma <= 1e9 and 0 < self.sharpness <= 100, fault)
 
     def cost(self, space: Space) -> float:
@@ -161,9 +156,8 @@ def _by_pair(solved: Any) -> tuple[np.ndarray, np.ndarray]:
     """`pulls` and `biases`. LIBSVM omits a vector's own class; scikit-learn flips a lone pair's sign."""
     classes = len(solved.n_support_)
     pulls = np.zeros((len(solved.support_), classes), np.float32)
-    pulls[np.arange(classes) != np.arange(classes).repeat(solved.n_support_)[:, None]] = np.abs(
-        solved.dual_coef_.T
-    ).ravel()
+    is_rival = np.arange(classes) != np.arange(classes).repeat(solved.n_support_)[:, None]
+    pulls[is_rival] = np.abs(solved.dual_coef_.T).ravel()
     biases = np.zeros((classes, classes), np.float32)
     biases[np.triu_indices(classes, 1)] = solved.intercept_ if classes > 2 else -solved.intercept_
     return pulls.T.copy(), biases - biases.T

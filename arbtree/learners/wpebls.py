@@ -12,7 +12,7 @@ from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.calibration import best_sharpness
-from arbtree.learners.counting import bounded, logs, softmax
+from arbtree.learners.counting import are_places, bounded, logs, softmax
 from arbtree.learners.recipe import Model, Recipe, parameter
 from arbtree.learners.sampling import shuffled
 from arbtree.learners.value_differences import ValueDifferences
@@ -43,7 +43,7 @@ class WpeblsModel(Model):
         space.check(self.packed)
         fault = "the exemplars are malformed"
         require(len(self.packed) == len(self.labels) == len(self.factors) > 0, fault)
-        require(self.labels.min() >= 0 and self.labels.max() < space.classes, fault)
+        require(are_places(self.labels, space.classes), fault)
         require(bounded(self.factors) and self.factors.min() > 0 and 0 < self.sharpness <= 100, fault)
 
     def cost(self, space: Space) -> float:
@@ -61,10 +61,8 @@ class Wpebls(Recipe):
 
     def fit(self, rows: Rows, seed: int) -> WpeblsModel:
         space, differences = rows.space, ValueDifferences.learn(rows, self.bins)
-        rows = _without_twins(rows.weighted(rows.counts()), differences.pool)
-        rows = shuffled(rows, seed)
-        counts = rows.weights
-        metric = differences.metric(space)
+        rows = shuffled(_without_twins(rows.weighted(rows.counts()), differences.pool), seed)
+        counts, metric = rows.weights, differences.metric(space)
         exemplars = kernels.nearest.Exemplars(rows.packed, rows.labels, np.ones(len(rows), np.float32))
         tallies, met = np.ones((len(rows), 2)), np.empty((len(rows), space.classes), np.float32)
         for first in range(0, len(rows), _STEP):

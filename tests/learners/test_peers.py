@@ -100,9 +100,8 @@ def test_an_ssv_stump_is_the_most_separating_split(rows):
     rows = rows_of(codes, rows.labels)
     subsets = [subset for size in (1, 2) for subset in itertools.combinations(range(5), size)]
     best = max(separability(rows, np.isin(column, subset)) for column in codes.T for subset in subsets)
-    shares = fit("ssv(folds=0, depth=1)", rows).probabilities(rows)
-    left = (shares == shares[0]).all(axis=1)
-    assert left.all() or separability(rows, left) == best
+    left = fit("ssv(folds=0, depth=1)", rows).leaves_of(rows) == 0
+    assert best <= 0 or separability(rows, left) == best
 
 
 def test_fsm_with_a_node_a_class_is_gaussian_naive_bayes():

@@ -1,6 +1,5 @@
 """Labelled windows as the table `site,sequence,class`."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from arbtree.data.genome.sites import Marked, Windowing
 from arbtree.data.genome.windows import CLASSES, LETTERS
 from arbtree.data.outputs import Kind
-from arbtree.data.predictions import format_of
+from arbtree.data.predictions import header_of
 from arbtree.data.schema import ROW_WEIGHT
 
 _TEXT = pa.large_string()
@@ -36,11 +35,7 @@ def site_table(marked: Marked, windowing: Windowing) -> pa.Table:
 
 
 def _holds_sites(path: Path) -> bool:
-    try:
-        names = format_of(path).column_names(path)
-    except (OSError, EOFError, ValueError, csv.Error):
-        return False
-    return [name for name in names if name != ROW_WEIGHT] == ["site", "sequence", "class"]
+    return [name for name in header_of(path) if name != ROW_WEIGHT] == ["site", "sequence", "class"]
 
 
 SITES = Kind("a table of sites", _holds_sites)

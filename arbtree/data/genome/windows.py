@@ -111,8 +111,7 @@ class Candidates:
         """Their windows, each read along its own strand, with no labels."""
         strands = np.concatenate([self.codes, COMPLEMENT.take(self.codes[::-1])])
         forward = self.places + (self.stretch.width - self.stretch.start)
-        starts = np.where(self.reverse, len(strands) - 2 - forward, forward) - bases_before(
-            self.stretch.width
-        )
+        middles = np.where(self.reverse, len(strands) - 2 - forward, forward)
+        starts = middles - bases_before(self.stretch.width)
         packed = kernels.windows.pack_windows(schema.space.packing, strands, starts)
         return Rows.unlabelled(schema.space, packed, self.places)

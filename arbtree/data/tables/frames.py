@@ -1,13 +1,12 @@
 """Data frames and arrays in memory. Their columns keep their types, as Parquet's do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from arbtree.data.tables.numbers import Notation
-from arbtree.data.tables.parquet import plain
 from arbtree.data.tables.table import Block, Table, block_rows
 from arbtree.errors import UserError
 
@@ -26,8 +25,22 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
     frame = frame.select(kept)
 
     def blocks() -> Iterator[Block]:
-        line = 1
-        for batch in frame.to_batches(block_rows(len(kept))):
-            yield [plain(cells) for cells in batch.columns], np.arange(line, line := line + len(batch))
+        return typed_blocks(frame.to_batches(block_rows(len(kept))))
 
     return Table("The data", tuple(frame.column_names), blocks, Notation(missing, None, None))
+
+
+def typed_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+    line = 1
+    for batch in batches:
+        yield [_plain(cells) for cells in batch.columns], np.arange(line, line := line + len(batch))
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Numbers or text, which is all that other readers give."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        return cells.cast(pa.int64())
+    is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    return cells if is_number else cells.cast(pa.string())

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
 from arbtree.data.tables.cells import listed
 from arbtree.data.tables.files import File
+from arbtree.data.tables.frames import typed_blocks
 from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Block, Table, block_rows
@@ -25,10 +25,9 @@ def open_parquet(file: File, reading: Reading) -> Table:
     names = [field.name for field in fields if field.name not in nested]
 
     def blocks() -> Iterator[Block]:
-        line = 1
         with _opened(file) as opened:
-            for batch in opened.iter_batches(block_rows(len(names)), columns=names, use_threads=False):
-                yield [plain(batch[name]) for name in names], np.arange(line, line := line + len(batch))
+            batches = opened.iter_batches(block_rows(len(names)), columns=names, use_threads=False)
+            yield from typed_blocks(batch.select(names) for batch in batches)
 
     return Table(
         file.source,
@@ -52,13 +51,3 @@ def _opened(file: File) -> Iterator[parquet.ParquetFile]:
             yield opened
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{file.source} cannot be read as Parquet: {error} Export it again.") from error
-
-
-def plain(cells: pa.Array) -> pa.Array:
-    """Numbers or text, which is all that other readers give."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_duration(cells.type):
-        return cells.cast(pa.int64())
-    is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-    return cells if is_number else cells.cast(pa.string())

@@ -88,9 +88,8 @@ class NumberTally:
             offsets = numbers - chunk.ids
             self._offsets |= {float(offsets.min()), float(offsets.max())}
         self._called_id = bool(_ID_NAME.search(name)) or (chunk.table.header and name == unnamed(0))
-        return (
-            cells if self._called_id or self._counts_rows else pa.array(numbers)
-        )  # an id keeps its spelling
+        keeps_spelling = self._called_id or self._counts_rows  # as an id must
+        return cells if keeps_spelling else pa.array(numbers)
 
 
 class DateTally:

@@ -11,8 +11,9 @@ from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.counting import bounded
-from arbtree.learners.features import Features, batches, by_batch, likely_width, tiled, untiled
+from arbtree.learners.features import Features, likely_width
 from arbtree.learners.recipe import parameter
+from arbtree.learners.tiles import batches, by_batch, tiled, untiled
 from arbtree.learners.transform import Mapping, Transform, Unchanged
 from arbtree.learners.transforms.derived import Derived, of_numbers
 

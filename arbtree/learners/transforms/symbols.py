@@ -87,9 +87,8 @@ class ClassShares(Transform):
         told = np.sort(np.argsort(-overall, kind="stable")[: _told_classes(rows.space)])
 
         def learn(part: Rows) -> Shares:
-            counts = (
-                class_counts(part) if len(part) else np.zeros((rows.space.bins, 1))
-            ) + self.smoothing * overall
+            seen = class_counts(part) if len(part) else np.zeros((rows.space.bins, 1))
+            counts = seen + self.smoothing * overall
             return Shares((), (counts / counts.sum(axis=1, keepdims=True)).take(told, 1).astype(np.float32))
 
         mapping, folds = learn(rows), fold_of_each(rows, _FOLDS, seed)
@@ -99,9 +98,8 @@ class ClassShares(Transform):
         return mapping.fitted(rows, numbers)
 
     def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        return of_numbers(
-            sum(space.ordered) + len(categories(space)) * _told_classes(space), space.classes
-        ), rows
+        count = sum(space.ordered) + len(categories(space)) * _told_classes(space)
+        return of_numbers(count, space.classes), rows
 
 
 def _told_classes(space: Space) -> int:
