@@ -11,6 +11,7 @@ from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, stored
 from arbtree.data.space import Space
 
 _TINY_SHARD, _BATCH = 500, 4000  # rows
+_MOST_COUNT = 1e9  # that one row stands for; sums and products of such counts still fit a float32
 
 
 @stored("rows")
@@ -65,7 +66,8 @@ class Rows:
         if self.weights.min() == self.weights.max():
             return np.ones(len(self))
         rows = np.bincount(self.labels, minlength=self.space.classes)
-        return self.weights / (self.class_weights()[rows > 0] / rows[rows > 0]).min()
+        lightest = (self.class_weights()[rows > 0] / rows[rows > 0]).min()
+        return self.weights / max(lightest, self.weights.max() / _MOST_COUNT)
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:

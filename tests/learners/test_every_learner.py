@@ -57,6 +57,14 @@ def test_the_scale_of_the_weights_does_not_matter(recipe):
     np.testing.assert_array_equal(small.probabilities(rows), large.probabilities(rows))
 
 
+@pytest.mark.filterwarnings("error")
+def test_classes_whose_weights_lie_very_far_apart_give_a_sound_model(recipe):
+    rows = noisy_rows(100, classes=2)
+    model = recipe.fit(rows.weighted(np.where(rows.labels, 1e30, 1e-30)), 0)
+    model.check(rows.space)
+    np.testing.assert_allclose(model.probabilities(rows).sum(axis=1), 1, rtol=1e-4)
+
+
 def damaged(value, name=""):
     """Copies of a stored value, each with one array too long, too short or out of range."""
     if isinstance(value, np.ndarray):

@@ -12,6 +12,7 @@ from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Chunk, Table, unnamed
 from arbtree.errors import UserError
 
+MAX_WEIGHT = 1e30
 NO_LABEL = "no label"
 NO_WEIGHT = "a weight of 0"
 
@@ -85,8 +86,8 @@ def weights(chunk: Chunk, name: str | None) -> np.ndarray:
     if name is None:
         return np.ones(len(chunk))
     numbers, _ = chunk.table.notation.numbers(chunk.cells[name])
-    if len(faults := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))):
-        raise chunk.fault(name, faults[0], "is no weight. Give each row a number of 0 or more.")
+    if len(faults := np.flatnonzero(~((numbers >= 0) & (numbers <= MAX_WEIGHT)))):
+        raise chunk.fault(name, faults[0], f"is no weight. Give each row a number from 0 to {MAX_WEIGHT:g}.")
     return numbers.copy()
 
 

@@ -149,8 +149,8 @@ def test_rows_without_a_label_or_weight_are_counted_and_left_out(sharded, column
     assert (found.rows.ids.tolist(), found.rows.weights.tolist()) == ([0, 1, 5], [1, 2.5, 1])
 
 
-@pytest.mark.parametrize("weight", ["-1", "", "inf", "heavy"])
-def test_a_weight_is_a_finite_number_of_0_or_more(arbtree, columns, weight):
+@pytest.mark.parametrize("weight", ["-1", "", "inf", "1e306", "heavy"])
+def test_a_weight_is_a_number_from_0_to_the_limit(arbtree, columns, weight):
     assert "row 3, column 'w'" in arbtree("shard", columns(w=[1, weight]), "--weight", "w").error
 
 
