@@ -43,13 +43,12 @@ def readings(texts: pa.Array, formats: Iterable[str]) -> dict[str, np.ndarray]:
 
 
 def likeliest_format(texts: pa.Array) -> str | None:
-    """The format of most of the texts, where they are mostly dates."""
+    """The commonest format of the texts, where they are mostly dates in one format or another."""
     dated = texts.filter(pc.match_substring_regex(texts, _DATE_LIKE))
     if 2 * len(dated) <= len(texts):
         return None
-    strays = {format: len(days(texts, format)[1]) for format in FORMATS}
-    best = min(strays, key=strays.__getitem__)
-    return best if 2 * strays[best] < len(texts) else None
+    fits = np.array([~np.isnan(days(texts, format)[0]) for format in FORMATS])
+    return FORMATS[fits.sum(axis=1).argmax()] if 2 * fits.any(axis=0).sum() > len(texts) else None
 
 
 def as_iso(numbers: np.ndarray) -> pa.Array:

@@ -84,9 +84,16 @@ def test_a_given_date_format_makes_dates_of_numbers(sharded, columns):
     assert found.rows.numbers[:, :2].tolist() == [[1, 2011], [31, 1999]]
 
 
+def test_dates_in_several_formats_do_not_turn_into_categories(arbtree, columns):
+    assert (
+        "is no date like"
+        in arbtree("shard", columns(day=["2024-01-30", "31/01/2024", "1 Feb 2024"] * 9)).error
+    )
+
+
 def test_files_that_write_a_date_in_two_formats_are_refused(arbtree, write):
     files = write("day,y / 2024-01-30,a / 2024-01-31,b", "1.csv"), write("day,y / 13/02/2024,a", "2.csv")
-    assert "2.csv, row 2, column 'day'" in arbtree("shard", *files, "--date-format", "%d/%m/%Y").error
+    assert "is no date like" in arbtree("shard", *files, "--date-format", "%d/%m/%Y").error
 
 
 def test_names_and_row_numbers_are_ids_but_dates_sequences_and_measurements_are_not(sharded, columns):
