@@ -21,7 +21,7 @@ def main() -> None:
 
     show("arbtree shard train.arff --shards 8", FOLDER)
     show("mpirun -n 8 arbtree train --cap 2", FOLDER)  # uncapped, the root would take all of so few rows
-    show("arbtree show model.arb", FOLDER)
+    show("arbtree show model.arb --plot tree.png", FOLDER)
     show("arbtree baseline", FOLDER)
     print("\nAccuracy on the held-out rows")
     for title, model in (("arbiter tree", "model.arb"), ("baseline", "baseline.arb")):
