@@ -48,7 +48,8 @@ class Auto(Merge):
         difficulty = float(crew.broadcast(difficulty))
         root_suffices = task.tree.rows * min(_ROWS_PER_ERROR * difficulty, 0.5) <= task.tree.root_cap
         rule = _by_hardness(mean, _FLOOR * difficulty, lambda rows: ~_is_held_out(task, rows))
-        hard = union.select(rule, task.cap) if task.is_root or not root_suffices else None
+        cap = _scouting_cap(task) if root_suffices and not task.is_root else task.cap
+        hard = union.select(rule, cap) if cap else None
         return None if held_out is None else _Evidence(held_out, hard, root_suffices)
 
     def join(self, task: Task, children: Sequence[Subtree], selection: _Evidence) -> Subtree:
@@ -64,6 +65,13 @@ class AllRows(Auto):
 
     def leaf(self, task: Task, rows: Rows) -> Subtree:
         return task.subtree(task.recipe.fit(rows, task.seed), ALL_ROWS, len(rows))
+
+
+def _scouting_cap(task: Task) -> int:
+    """A small shard's leaf is too weak to find the root's rows among many, so the root's children learn."""
+    tree = task.tree
+    is_needed = 2 * tree.cap < tree.root_cap < tree.rows / 4 and 3 * task.rows > tree.rows
+    return max(tree.cap, tree.root_cap // 4) if is_needed else 0
 
 
 def _candidates(task: Task, children: Sequence[Subtree], evidence: _Evidence) -> Iterator[Candidate]:

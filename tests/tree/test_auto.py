@@ -90,3 +90,10 @@ def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
     monkeypatch.setattr(auto, "_LEAST_HELD_OUT", 1500)
     sampled = grown(dealt(rows, 2), learner=Bayes(), cap=0.05).outline
     assert sampled.held_out_accuracy == pytest.approx(whole.held_out_accuracy, abs=0.04)
+
+
+def test_the_roots_children_learn_to_find_its_rows_where_leaves_are_too_small(monkeypatch):
+    monkeypatch.setattr(Boost, "comfortable_rows", 20_000)
+    root = grown(dealt(rare(200_000, 0), 32), learner=Boost(), cap=None).outline
+    learned = [node.learned_from for node in (root, root.children[0], root.children[0].children[0])]
+    assert learned == [20_000, 6250, 0]
