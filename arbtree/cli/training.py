@@ -98,6 +98,8 @@ def run(
     force: bool,
     as_json: bool,
 ) -> None:
+    if trace and trace.resolve() == output.resolve():
+        raise UserError(f"--trace and --output both name {output}. Choose another name for one.")
     start = time.monotonic()
     new_trace = outputs.new_file(trace, _TRACE, [data, output], force) if trace else nullcontext()
     with (

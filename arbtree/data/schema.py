@@ -62,6 +62,8 @@ class CategoryColumn:
 
     def codes(self, places: np.ndarray) -> np.ndarray:
         """[row] places in `categories`, -1 where missing or unknown, to [attribute, row] codes."""
+        if len(self.categories) <= PAGE:
+            return places.astype(np.uint8)[None] + np.uint8(1)  # -1 wraps round to 0
         codes = np.empty((len(self.sizes), len(places)), np.uint8)
         for page, size in enumerate(self.sizes):
             table = np.full(len(self.categories) + 1, size - 1, np.uint8)

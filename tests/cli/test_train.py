@@ -140,3 +140,7 @@ def test_every_way_to_merge_gives_the_same_model_on_any_ranks(arbtree, mpirun, t
     assert mpirun(3, "train", *options.split()).output
     assert (tmp_path / "model.arb").read_bytes() == (tmp_path / "1.arb").read_bytes()
     assert mpirun(1, "evaluate", "model.arb", table, "--json").json["accuracy"] > 0.7
+
+
+def test_a_trace_cannot_take_the_models_place(arbtree, table):
+    assert "both name" in arbtree("train", table, "--trace", "model.arb").error
