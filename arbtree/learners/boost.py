@@ -199,7 +199,7 @@ def _thinning(rows: Rows) -> np.ndarray:
         counts = rows.counts()
         for label in np.unique(rows.labels):
             least[label] = np.quantile(counts[rows.labels == label], 0.02)
-    return least
+    return np.maximum(least, 1)  # a few light rows are no sign of sampling
 
 
 def _priors(rows: Rows) -> np.ndarray:

@@ -64,3 +64,9 @@ def test_a_class_that_was_sampled_and_weighted_up_stays_calibrated():
     thinned = rare.weighted(np.where(rare.labels == 1, 1.0, 10.0))[(rare.labels == 1) | (rare.ids % 10 == 0)]
     asked = rows_of(codes_of(tested), tested.labels == 19, rows.space.sizes, rows.space.ordered)
     assert Boost().fit(thinned, 0).probabilities(asked)[:, 1].mean() == pytest.approx(0.05, rel=0.12)
+
+
+def test_a_few_nearly_weightless_rows_change_next_to_nothing():
+    rows = noisy_rows(3000, classes=2)
+    light = rows.weighted(np.where((rows.labels == 0) & (rows.ids % 20 == 0), 1e-6, 1))
+    assert Boost().fit(light, 0).probabilities(rows)[:, 1].mean() == pytest.approx(0.5, abs=0.03)
