@@ -48,7 +48,7 @@ class Auto(Merge):
         difficulty = float(crew.broadcast(difficulty))
         root_suffices = task.tree.rows * min(_ROWS_PER_ERROR * difficulty, 0.5) <= task.tree.root_cap
         rule = _by_hardness(mean, _FLOOR * difficulty, lambda rows: ~_is_held_out(task, rows))
-        cap = _scouting_cap(task) if root_suffices and not task.is_root else task.cap
+        cap = _rows_to_learn_from(task, root_suffices)
         hard = union.select(rule, cap) if cap else None
         return None if held_out is None else _Evidence(held_out, hard, root_suffices)
 
@@ -67,23 +67,27 @@ class AllRows(Auto):
         return task.subtree(task.recipe.fit(rows, task.seed), ALL_ROWS, len(rows))
 
 
-def _scouting_cap(task: Task) -> int:
-    """A small shard's leaf is too weak to find the root's rows among many, so the root's children learn."""
+def _rows_to_learn_from(task: Task, root_suffices: bool) -> int:
+    """0 for a node that fits no arbiter, since the root's would undo or outdo it."""
     tree = task.tree
-    is_needed = 2 * tree.cap < tree.root_cap < tree.rows / 4 and 3 * task.rows > tree.rows
-    return max(tree.cap, tree.root_cap // 4) if is_needed else 0
+    has_small_shards = 2 * tree.cap < tree.root_cap
+    if task.is_root or not (root_suffices or has_small_shards):
+        return task.cap
+    # A small shard's leaf is too weak to find the root's rows among many, so the root's children learn to.
+    scouts = root_suffices and has_small_shards and 4 * tree.root_cap < tree.rows < 3 * task.rows
+    return max(tree.cap, tree.root_cap // 4) if scouts else 0
 
 
 def _candidates(task: Task, children: Sequence[Subtree], evidence: _Evidence) -> Iterator[Candidate]:
     """The most trusted first, since that one stands where the held-out rows are too few to judge."""
     held_out, hard = evidence.held_out, evidence.hard
     alone = [Candidate("one child", child.model, child.members) for child in children]
+    base = Candidate("mean", _mean(children), sum(child.members for child in children))
     if hard is None or len(hard.rows) == 0:
-        yield from alone
+        yield from alone if evidence.root_suffices or base.members >= MOST_MEMBERS else (base, *alone)
         return
     weighted = hard.weighted_up()
     arbiter = Candidate("arbiter", task.recipe.fit_watching(weighted, held_out, task.seed), 1)
-    base = Candidate("mean", _mean(children), sum(child.members for child in children))
     if base.members >= MOST_MEMBERS:
         base = guard.best(alone, held_out)
     if not evidence.root_suffices:

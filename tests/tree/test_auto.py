@@ -97,3 +97,10 @@ def test_the_roots_children_learn_to_find_its_rows_where_leaves_are_too_small(mo
     root = grown(dealt(rare(200_000, 0), 32), learner=Boost(), cap=None).outline
     learned = [node.learned_from for node in (root, root.children[0], root.children[0].children[0])]
     assert learned == [20_000, 6250, 0]
+
+
+def test_on_noisy_rows_in_small_shards_only_the_root_fits_an_arbiter(monkeypatch):
+    monkeypatch.setattr(Boost, "comfortable_rows", 2000)
+    root = grown(dealt(noisy_rows(8000), 16), learner=Boost(), cap=None).outline
+    assert [node.learned_from for node in root.walk() if node.children] == [2000] + [0] * 14
+    assert root.children[0].kept == "mean"
