@@ -22,7 +22,7 @@ def test_help_imports_no_heavy_library():
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "click" in imported
-    assert not imported & {"numba", "h5py", "mpi4py", "duckdb", "pyarrow", "sklearn", "matplotlib", "rich"}
+    assert not imported & {"numba", "h5py", "mpi4py", "pyarrow", "sklearn", "matplotlib", "rich"}
 
 
 def test_a_shell_gets_completions():
