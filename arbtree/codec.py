@@ -27,11 +27,12 @@ Longs = Annotated[np.ndarray, "<i8", 1]
 Floats = Annotated[np.ndarray, "<f4", 1]
 Doubles = Annotated[np.ndarray, "<f8", 1]
 ByteTable = Annotated[np.ndarray, "|u1", 2]
+LongTable = Annotated[np.ndarray, "<i8", 2]
 FloatTable = Annotated[np.ndarray, "<f4", 2]
 DoubleTable = Annotated[np.ndarray, "<f8", 2]
 
 MAGIC = b"\x89ARB\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 _HEAD = struct.Struct("<8sQQ")
 _CHECKSUM = struct.Struct("<I")
 _ELEMENTS = ("|b1", "|u1", "<i4", "<i8", "<f4", "<f8")

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import numpy as np
@@ -23,6 +23,7 @@ from arbtree.cli.train import MODEL_OPTIONS
 from arbtree.cluster.team import Team
 from arbtree.cluster.threads import in_threads
 from arbtree.data.folds import MAX_FOLDS
+from arbtree.data.store import Manifest, ShardFolder, is_shard_folder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.errors import UserError
 from arbtree.metrics import rare_classes
@@ -32,9 +33,6 @@ from arbtree.tree.settings import Settings
 from arbtree.validation.parts import SETTING, Row, Whole
 from arbtree.validation.source import Source, open_source
 from arbtree.validation.sweep import Family, Splits, Sweep, threads_for
-
-if TYPE_CHECKING:
-    from arbtree.data.store import Manifest, ShardFolder
 
 _MOST_TREES = 1_000_000
 _FAMILY = ("seed", "partition", "shards", "learner")  # what decides the leaves; the first changes slowest
@@ -112,14 +110,16 @@ def cv(
     with ExitStack() as stack:
         figure = stack.enter_context(options.figure_for(plot if team.leads else None, [data], force))
         first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
-        folder = stack.enter_context(open_shards(data, reading, Sharding() if data.is_dir() else first, team))
+        folder = stack.enter_context(
+            open_shards(data, reading, Sharding() if is_shard_folder(data) else first, team)
+        )
         families = list(_families(swept, folder))
         whole = _whole(folder.manifest, families, splits, memory)
         more = vars(whole) if fold else {}
         show = report.json_lines() if as_json else sweep_table.table(_settings(families), list(more))
 
         def validate(ranks: Team) -> list[Row]:
-            source = open_source(folder, None if data.is_dir() else first.seed, ranks)
+            source = open_source(folder, None if is_shard_folder(data) else first.seed, ranks)
             return _run(source, families, splits, memory, lambda row: show({**row, **more}))
 
         threads = threads_for(folder, families, team, memory)

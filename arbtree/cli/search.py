@@ -20,7 +20,7 @@ from arbtree.cluster.team import Team
 from arbtree.data import outputs
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import Schema
-from arbtree.data.store import ShardFolder
+from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.errors import UserError
 from arbtree.search.course import Brief, as_model, conduct
@@ -166,7 +166,7 @@ def _exam(shards: ShardFolder, validation: Path | None, reading: Reading, seed: 
     rows = sample_of(shards, seed, team)
     if not validation:
         return cross_validated(rows, seed)
-    its_reading = Reading() if validation.is_dir() else reading
+    its_reading = Reading() if is_shard_folder(validation) else reading
     return validated_on(rows, _read(validation, shards.schema, its_reading, team), seed)
 
 

@@ -39,7 +39,7 @@ def _column(help: str, **settings: Any) -> dict[str, Any]:
 
 _READING = {
     "label": _column("The class (target) column, by name or by position from 1.  [default: the last]"),
-    "id": _column("A column that names the rows, and is carried into predictions."),
+    "id": _column("A column that names the rows, and is carried into predictions.", multiple=True),
     "ignore": _column("A column to leave out; repeatable.", multiple=True),
     "sequence": _column("A column of strings with one attribute a letter.", multiple=True),
     "categorical": _column("A column of codes, whatever they look like.", multiple=True),
@@ -106,11 +106,11 @@ def open_shards(
     data: Path, reading: Reading, sharding: Sharding, team: "Team", scratch: Path | None = None
 ) -> Iterator["ShardFolder"]:
     """A shard folder as it is, or a table, which is sharded into a temporary folder in `scratch`."""
-    from arbtree.data.store import ShardFolder
+    from arbtree.data.store import ShardFolder, is_shard_folder
     from arbtree.tree.local import on_each_host
 
     check_input(data, team)
-    if data.is_dir():
+    if is_shard_folder(data):
         _refuse_options(data, reading, dataclasses.replace(sharding, seed=0))
         yield ShardFolder(data)
         return
@@ -127,10 +127,11 @@ def open_shards(
 @contextmanager
 def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> Iterator["Stream"]:
     """A shard folder or a table, in a model's schema."""
+    from arbtree.data.store import is_shard_folder
     from arbtree.data.tables.stream import open_stream
 
     check_input(data, team)
-    if data.is_dir():
+    if is_shard_folder(data):
         _refuse_options(data, reading)
     with open_stream(data, schema, reading) as stream:
         for note in stream.notes:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from arbtree import codec
 from arbtree.cluster.team import Team
+from arbtree.data.store import is_shard_folder
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,7 +24,7 @@ def roles(data: Path, team: Team) -> tuple[Team, Team]:
 
     Shards may lie on the nodes' own disks, so each rank reads its own. A table is read once, and dealt out.
     """
-    return (team, team.among([team.rank])) if data.is_dir() else (team.among(team.ranks[:1]), team)
+    return (team, team.among([team.rank])) if is_shard_folder(data) else (team.among(team.ranks[:1]), team)
 
 
 def serve(team: Team, work: Callable[[T], R]) -> None:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, stored
+from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, LongTable, stored
 from arbtree.data.space import Space
 
 MANY_GROUPS = 30  # of fewer, a tenth drawn by lot would often be none, or far more than a tenth
@@ -25,6 +25,7 @@ class Rows:
     weights: Doubles  # above 0
     ids: Longs  # the row's place in its source, from 0; samples are drawn by it
     groups: Longs | None = None  # rows that share one are never split between training and testing
+    hashes: LongTable | None = None  # [row, many-valued column] of each value's text; 0 is missing
 
     @classmethod
     def unlabelled(cls, space: Space, packed: np.ndarray, ids: np.ndarray) -> "Rows":
@@ -39,13 +40,16 @@ class Rows:
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         """The rows that a slice, a mask or a list of places picks."""
         if isinstance(which, slice):
-            return Rows(self.space, *[np.ascontiguousarray(column[which]) for column in self._columns()])
+            return self._mapped(lambda column: np.ascontiguousarray(column[which]))
         places = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows(self.space, *[column.take(places, axis=0) for column in self._columns()])
+        return self._mapped(lambda column: column.take(places, axis=0))
 
-    def _columns(self) -> list[np.ndarray]:
-        columns = [self.packed, self.numbers, self.labels, self.weights, self.ids]
-        return columns if self.groups is None else [*columns, self.groups]
+    def _mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Rows":
+        return Rows(self.space, **{name: change(column) for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The fields that have an entry for each row."""
+        return {name: field for name, field in vars(self).items() if isinstance(field, np.ndarray)}
 
     @property
     def units(self) -> np.ndarray:
@@ -82,7 +86,8 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     """One or more sets of rows, end to end."""
     if len(parts) == 1:
         return parts[0]
-    return Rows(parts[0].space, *map(np.concatenate, zip(*map(Rows._columns, parts), strict=True)))
+    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].columns()}
+    return Rows(parts[0].space, **columns)
 
 
 class Shards(Protocol):

@@ -8,7 +8,7 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Doubles, stored
-from arbtree.data.space import BYTE_VALUES, Space, bin_numbers
+from arbtree.data.space import BYTE_VALUES, MISSING, Space, bin_numbers
 from arbtree.errors import require
 
 BASES = "ACGT"
@@ -56,21 +56,13 @@ class CategoryColumn:
     @property
     def sizes(self) -> tuple[int, ...]:
         count = len(self.categories)
-        if count <= PAGE:
-            return (count + 1,)
-        return tuple(min(PAGE, count - first) + 2 for first in range(0, count, PAGE))
+        return (count + 1,) if count <= PAGE else _page_sizes(count)
 
     def codes(self, places: np.ndarray) -> np.ndarray:
         """[row] places in `categories`, -1 where missing or unknown, to [attribute, row] codes."""
         if len(self.categories) <= PAGE:
             return places.astype(np.uint8)[None] + np.uint8(1)  # -1 wraps round to 0
-        codes = np.empty((len(self.sizes), len(places)), np.uint8)
-        for page, size in enumerate(self.sizes):
-            table = np.full(len(self.categories) + 1, size - 1, np.uint8)
-            on_page = table[:-1][page * PAGE : (page + 1) * PAGE]
-            on_page[:], table[-1] = np.arange(1, len(on_page) + 1), 0
-            codes[page] = table.take(places)
-        return codes
+        return _page_codes(self.sizes, places)
 
     def places(self, codes: np.ndarray) -> np.ndarray:
         """The inverse of `codes`."""
@@ -79,6 +71,42 @@ class CategoryColumn:
             on_page = (page > 0) & (page <= min(PAGE, len(self.categories) - first))
             places[on_page] = page[on_page] + np.int64(first - 1)
         return places
+
+
+@stored("many-valued column")
+@dataclass(frozen=True)
+class ManyValuedColumn(CategoryColumn):
+    """Each cell is carried as a hash of its text, so that learners can use any value's own statistics.
+
+    `categories` lists up to MAX_CATEGORIES values, the most frequent first. Only the first `coded` are
+    frequent enough to have codes of their own. All others share one, which any later place stands for.
+    """
+
+    coded: int
+
+    def __post_init__(self) -> None:
+        require(0 <= self.coded <= len(self.categories), "a column's categories are miscounted")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return _page_sizes(self.coded) or (2,)
+
+    def codes(self, places: np.ndarray) -> np.ndarray:
+        return _page_codes(self.sizes, places)
+
+
+def _page_sizes(categories: int) -> tuple[int, ...]:
+    return tuple(min(PAGE, categories - first) + 2 for first in range(0, categories, PAGE))
+
+
+def _page_codes(sizes: Sequence[int], places: np.ndarray) -> np.ndarray:
+    """A page's last code stands for every place that is not on it."""
+    codes = np.empty((len(sizes), len(places)), np.uint8)
+    for page, size in enumerate(sizes):
+        table = np.full(PAGE * len(sizes) + 2, size - 1, np.uint8)
+        table[0], table[page * PAGE + 1 :][: size - 2] = MISSING, np.arange(1, size - 1)
+        codes[page] = table.take(places + 1, mode="clip")
+    return codes
 
 
 @stored("sequence column")
@@ -125,6 +153,7 @@ class Schema:
     layout: tuple[str, ...] = ()  # all the source's columns in order, for reading files with no header
     header: bool = True  # whether the source named its columns
     missing: tuple[str, ...] = ()  # the texts given as --missing
+    label_type: str | None = None  # "boolean", "integer", "float" or "text", where the source declared one
 
     def __post_init__(self) -> None:
         require(self.space.classes == len(set(self.classes)), "it has a class twice")
@@ -137,7 +166,8 @@ class Schema:
             sizes += column.sizes
             ordered += [isinstance(column, NumberColumn)] * len(column.sizes)
             require(len(sizes) <= MAX_ATTRIBUTES, "it has too many attributes")
-        return Space(tuple(sizes), tuple(ordered), len(self.classes))
+        many_valued = sum(isinstance(column, ManyValuedColumn) for column in self.columns)
+        return Space(tuple(sizes), tuple(ordered), len(self.classes), many_valued)
 
     def encode(self, values: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """`Rows.packed` and `Rows.numbers`, from an array for each column as its `codes` takes it."""

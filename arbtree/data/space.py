@@ -26,11 +26,13 @@ class Space:
     sizes: tuple[int, ...]  # codes of each attribute, MISSING included
     ordered: tuple[bool, ...]  # true for the bins of a number, false for categories and letters
     classes: int
+    many_valued: int = 0  # columns whose values are also carried as `Rows.hashes`
 
     def __post_init__(self) -> None:
         require(len(self.sizes) == len(self.ordered) > 0, "it has no attributes")
         require(min(self.sizes) >= 1 and max(self.sizes) <= BYTE_VALUES, "an attribute overflows its byte")
         require(1 <= self.classes <= MAX_CLASSES, "its number of classes is out of range")
+        require(0 <= self.many_valued <= len(self.sizes), "its many-valued columns are miscounted")
 
     @cached_property
     def packing(self) -> Packing:

@@ -67,9 +67,8 @@ class _Spool:
         self._runs: dict[str, list[tuple[int, np.ndarray]]] = defaultdict(list)  # offset, shards' bounds
 
     def add(self, rows: Rows, names: pa.Array | None, bounds: np.ndarray) -> None:
-        for field, array in vars(rows).items():
-            if isinstance(array, np.ndarray):
-                self._write(field, array, bounds)
+        for field, array in rows.columns().items():
+            self._write(field, array, bounds)
         if names is not None:
             text, offsets = bytes_of(names)
             self._write("text", text, offsets[bounds])

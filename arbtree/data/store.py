@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MANIFEST = "manifest.arb"
-VERSION = 1
+VERSION = 2
 _MOST_MAPS = 128  # each holds its file open, and a process may be allowed as few as 256
 
 _Place = tuple[np.dtype, tuple[int, ...], int]  # a data set's element type, shape and offset in its file
@@ -68,6 +68,11 @@ class Names:
         return pa.LargeStringArray.from_buffers(len(self.offsets) - 1, *buffers)
 
 
+def is_shard_folder(path: Path) -> bool:
+    """Any other folder holds the parts of a table."""
+    return (path / MANIFEST).is_file() or shard_path(path, 0).is_file()
+
+
 def shard_path(folder: Path, shard: int) -> Path:
     return folder / f"shard-{shard:05d}.h5"
 
@@ -83,6 +88,7 @@ def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None
         "ids": _narrowed(rows.ids),
         "weights": None if (rows.weights == 1).all() else rows.weights,
         "groups": rows.groups,
+        "hashes": rows.hashes,
         "name_text": names and names.text,
         "name_offsets": names and names.offsets,
     }
@@ -118,6 +124,7 @@ class ShardFolder:
             arrays["weights"] if "weights" in arrays else np.ones(self.sizes[shard]),
             arrays["ids"].astype(np.int64),
             arrays.get("groups"),
+            arrays.get("hashes"),
         )
 
     def names(self, shard: int) -> Names | None:
@@ -190,10 +197,12 @@ def _check(arrays: Mapping[str, np.ndarray], schema: Schema, rows: int) -> None:
         "ids": (np.unsignedinteger, (rows,)),
         "weights": (np.float64, (rows,)),
         "groups": (np.int64, (rows,)),
+        "hashes": (np.int64, (rows, space.many_valued)),
         "name_text": (np.uint8, (arrays.get("name_text", np.empty(0)).size,)),
         "name_offsets": (np.int64, (rows + 1,)),
     }
-    require({"packed", "numbers", "labels", "ids"} <= arrays.keys() <= expected.keys(), "it lacks a part")
+    needed = {"packed", "numbers", "labels", "ids", *["hashes"] * bool(space.many_valued)}
+    require(needed <= arrays.keys() <= expected.keys(), "it lacks a part")
     for name, array in arrays.items():
         kind, shape = expected[name]
         fits = np.issubdtype(array.dtype, kind) and array.dtype.isnative and array.shape == shape

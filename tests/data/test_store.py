@@ -89,7 +89,7 @@ def test_a_made_up_shard_is_refused_despite_a_right_checksum(name, made_up, reas
 
 def test_a_newer_shard_asks_for_an_upgrade():
     with h5py.File(SHARD, "a") as file:
-        file.attrs["arbtree_shard_version"] = 2
+        file.attrs["arbtree_shard_version"] = 99
     forge()
     with pytest.raises(UserError, match="upgrade arbtree"):
         contents()

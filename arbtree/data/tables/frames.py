@@ -28,7 +28,8 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
     def blocks() -> Iterator[Block]:
         return typed_blocks(frame.to_batches(block_rows(len(names))))
 
-    return Table("The data", tuple(frame.column_names), blocks, Notation(missing, None, None))
+    types = {field.name: field.type for field in frame.schema}
+    return Table("The data", tuple(frame.column_names), blocks, Notation(missing, None, None), types=types)
 
 
 def _columns(data: Any, names: Sequence[str]) -> Iterable[tuple[Any, Any]]:

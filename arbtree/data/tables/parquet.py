@@ -37,6 +37,7 @@ def open_parquet(file: File, reading: Reading) -> Table:
         blocks,
         Notation(reading.missing, reading.decimal, reading.date_format),
         categorical=frozenset(field.name for field in fields if pa.types.is_dictionary(field.type)),
+        types={field.name: field.type for field in fields if field.name not in nested},
         notes=(f"{file.source}: columns of lists or records are left out: {listed(nested)}",) * bool(nested),
     )
 

@@ -13,7 +13,7 @@ class Reading:
     """Columns are given by name, or by position from 1."""
 
     label: str | None = None
-    id: str | None = None
+    id: tuple[str, ...] = ()
     weight: str | None = None
     group: str | None = None
     ignore: tuple[str, ...] = ()

@@ -45,11 +45,11 @@ def assign_roles(table: Table, reading: Reading) -> Roles:
     def column(option: str, given: str | None) -> str | None:
         return next(iter(columns(option, [given])), None)
 
-    label, identity = column("--label", reading.label), column("--id", reading.id)
+    label, identity = column("--label", reading.label), next(iter(columns("--id", reading.id)), None)
     weight, ignored = column("--weight", reading.weight), columns("--ignore", reading.ignore)
     if not weight and ROW_WEIGHT in table.names and ROW_WEIGHT not in parts:
         weight = column("--weight", ROW_WEIGHT)
-    group = identity if reading.id and reading.group == reading.id else column("--group", reading.group)
+    group = identity if reading.group in reading.id[:1] else column("--group", reading.group)
     label = label or _default_label(table, parts)
     attributes = tuple(name for name in table.names if name not in parts and name != label)
     parts.pop(label, None)  # --categorical may vouch for it

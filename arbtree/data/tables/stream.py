@@ -12,7 +12,7 @@ import pyarrow as pa
 from arbtree import codec
 from arbtree.data.rows import Rows
 from arbtree.data.schema import ROW_WEIGHT, Schema, SequenceColumn
-from arbtree.data.store import ShardFolder
+from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables import dates
 from arbtree.data.tables.decoding import shard_chunk, shard_table
 from arbtree.data.tables.encoding import Encoder
@@ -39,7 +39,7 @@ class Stream:
         self._attributes = table.require([column.name for column in schema.columns], "the model needs")
         own = folder.schema if folder else schema  # a folder knows the parts that its columns play
         self._label, self._weight = table.label or own.label, own.weight
-        self.id = self._column(reading.id, "--id", [own.id])  # None where the data has none
+        self.id = self._column(next(iter(reading.id), None), "--id", [own.id])  # None where the data has none
         self.shards: Sequence[int] = range(len(folder.sizes) if folder else 0)  # those to be read
         self.notes = table.notes
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
@@ -91,7 +91,7 @@ class Stream:
 
 @contextmanager
 def open_stream(data: Path, schema: Schema, reading: Reading) -> Iterator[Stream]:
-    if data.is_dir():
+    if is_shard_folder(data):
         folder = ShardFolder(data)
         _check_widths(folder, schema)
         yield Stream(shard_table(folder), schema, reading, folder)

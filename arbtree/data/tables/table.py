@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,8 @@ class Table:
     header_guessed: bool = False  # whether they may as well be a row of data
     label: str | None = None  # the class column, where the file says so
     categorical: frozenset[str] = frozenset()  # the columns that the file declares as such
+    types: Mapping[str, pa.DataType] = field(default_factory=dict)  # that the source declares, by column
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # the same, as for strptime or dates.ISO
     sparse: bool = False  # whether a FEATURE that it lacks is all zeros
     notes: tuple[str, ...] = ()
 
@@ -85,7 +88,11 @@ class Table:
                 zeros = pa.array(np.zeros(len(lines))) if self.sparse else None
                 yield [zeros if place is None else cells[place] for place in places], lines
 
-        return replace(self, names=tuple(columns), blocks=blocks)
+        def renamed(facts: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: facts[name] for key, name in columns.items() if name in facts}
+
+        types, formats = renamed(self.types), renamed(self.date_formats)
+        return replace(self, names=tuple(columns), blocks=blocks, types=types, date_formats=formats)
 
     def require(self, wanted: Sequence[str], needer: str) -> dict[str, str]:
         """As `find`, for columns that must all be there."""
