@@ -56,7 +56,7 @@ class Classifier:
     def predict_proba(self, data: Any) -> np.ndarray:
         """[row, class] probabilities, in the order of `classes`."""
         with self._open(data) as stream:
-            parts = [self._tree.model.probabilities(batch.rows) for batch in stream.unlabelled()]
+            parts = [self._tree.probabilities(batch.rows) for batch in stream.unlabelled()]
         if stream.unseen:
             cells, columns = stream.unseen.total(), listed(list(stream.unseen))
             warnings.warn(

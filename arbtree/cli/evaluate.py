@@ -71,7 +71,7 @@ def evaluate(
 
 
 def _score(tree: TrainedTree, rows: Rows) -> _Scored:
-    return rows.labels, tree.model.probabilities(rows), rows.weights
+    return rows.labels, tree.probabilities(rows), rows.weights
 
 
 def _score_share(

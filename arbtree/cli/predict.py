@@ -51,7 +51,7 @@ def predict(
     def classify(piece: _Piece) -> np.ndarray:
         rows, names = piece
         ids = Names(*names).to_arrow() if names else None
-        return form.encode(layout.table(tree.model.probabilities(rows), rows.ids, ids))
+        return form.encode(layout.table(tree.probabilities(rows), rows.ids, ids))
 
     readers, hands = roles(data, team)
     if not hands.leads:

@@ -114,7 +114,7 @@ class _Caller:
         from arbtree.data.genome.bed import bed_lines
 
         found, schema = stretch.candidates(), self.tree.schema
-        probabilities = self.tree.model.probabilities(found.rows(schema))
+        probabilities = self.tree.probabilities(found.rows(schema))
         own = probabilities[np.arange(len(found)), labels_in(schema)[found.classes]]
         likely = np.flatnonzero(own >= self.least[found.classes])
         called = likely[found[likely].reach_into_introns(self.intron_bases)]

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from arbtree import codec
+from arbtree.data.genome.windows import confine_to_candidates, is_site_schema
+from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
-from arbtree.errors import UserError
+from arbtree.errors import UserError, require
 from arbtree.learners.plugin import plugins_in
 from arbtree.learners.recipe import Model
 from arbtree.tree.cutoffs import Cutoff
@@ -52,6 +56,12 @@ class TrainedTree:
 
     def __post_init__(self) -> None:
         self.model.check(self.schema.space)
+        require(not self.cutoffs or is_site_schema(self.schema), "it has thresholds for sites that it lacks")
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        """[row, class]. A model of splice sites saw only GT and AG, so it never learned that they matter."""
+        learned = self.model.probabilities(rows)
+        return confine_to_candidates(learned, rows, self.schema) if self.cutoffs else learned
 
 
 def load_tree(path: Path, trust: bool = False) -> TrainedTree:

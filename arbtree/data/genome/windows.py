@@ -54,8 +54,24 @@ def labels_in(schema: Schema) -> np.ndarray:
 
 def possible_classes(rows: Rows) -> np.ndarray:
     """DONOR for a window with GT in its middle, ACCEPTOR for one with AG, and else NEITHER."""
-    middle = pairs(*rows.space.unpack(rows.packed)[bases_before(len(rows.space.sizes)) :][:2])
-    return np.where(_REVERSE[middle], NEITHER, _CLASS[middle])
+    packing, at = rows.space.packing, bases_before(len(rows.space.sizes))
+    middle = pairs(*(packing.code[base].take(rows.packed[:, packing.byte[base]]) for base in (at, at + 1)))
+    return np.where(_REVERSE, NEITHER, _CLASS).take(middle)
+
+
+def confine_to_candidates(probabilities: np.ndarray, rows: Rows, schema: Schema) -> np.ndarray:
+    """Give `neither` the probability of each kind of site that a window's middle rules out.
+
+    That of its own kind stays as it is, since the thresholds of `scan` were measured on it.
+    """
+    confined, possible, labels = probabilities.copy(), possible_classes(rows), labels_in(schema)
+    neither = confined[:, labels[NEITHER]]
+    for kind in ACCEPTOR, DONOR:
+        ruled_out = confined[:, labels[kind]] * (possible != kind)
+        confined[:, labels[kind]] -= ruled_out
+        neither += ruled_out
+    np.minimum(neither, 1, out=neither)  # rounding can carry a sum past 1
+    return confined
 
 
 def bases_before(width: int) -> int:
