@@ -1,36 +1,44 @@
 """The introns of a GTF or GFF3 file: the gaps between the pieces of each transcript."""
 
 import re
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from arbtree.data.genome.files import text_lines
+from arbtree.data.genome.transcripts import Parent
 from arbtree.errors import UserError
 
-SHORTEST_INTRON = 4  # annotators write shorter gaps to mend a reading frame
-
+_GENES = {"gene", "so:0000704", "protein_coding_gene", "so:0001217", "pseudogene", "so:0000336"}
+_CDS = {"cds", "so:0000316"}
+_CODONS = {"start_codon", "so:0000318", "stop_codon", "so:0000319"}
 # Any of these lies within an exon, so a transcript's union of them is right whichever a file has.
 _PIECES = {
+    *_CDS,
+    *_CODONS,
     *("exon", "coding_exon", "noncoding_exon", "pseudogenic_exon", "so:0000147"),
-    *("cds", "so:0000316", "start_codon", "so:0000318", "stop_codon", "so:0000319"),
     *("five_prime_utr", "so:0000204", "three_prime_utr", "so:0000205"),
-    *("utr", "5utr", "3utr", "5'-utr", "3'-utr"),
+    *("utr", "5utr", "3utr", "5'-utr", "3'-utr", "5'utr", "3'utr"),
     *("einit", "eterm", "esngl", "first", "initial", "internal", "terminal", "single"),  # gene finders'
 }
+_LEAST_COLUMNS = 8  # the attributes may be lacking
 _PLACE = re.compile(r"[0-9]{1,15}")
 _PARENT = re.compile(r";\s*Parent=([^;]+)")
 _ID = re.compile(r";\s*ID=([^;]+)")
-_TRANSCRIPT, _GENE, _NAME = (
-    re.compile(rf';\s*{key}[ =]+"?([^";]+)') for key in ("transcript_id", "gene_id", "name")
+_TRANSCRIPT, _GENE, _PROTEIN, _NAME = (
+    re.compile(rf';\s*{key}[ =]+"?([^";]+)') for key in ("transcript_id", "gene_id", "protein_id", "name")
 )
 
-_Transcript = tuple[str, str, str]  # its sequence, strand and name
+
+class _Key(NamedTuple):
+    sequence: str
+    strand: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,9 @@ class Annotation:
     # For each sequence with a gene, its distinct introns as [intron, 3]: the start from 0, the exclusive
     # stop, and 1 on the reverse strand.
     introns: dict[str, np.ndarray]
+    last_bases: dict[str, int]  # that the genes of each reach, from 1
     unstranded: int  # spliced transcripts that were left out, since they name no strand
+    unjoined: list[str]  # genes whose CDS rows were each taken for a transcript
     circular: frozenset[str]  # sequences whose features may run on past their end
 
     def on(self, sequence: str, length: int) -> np.ndarray:
@@ -54,70 +64,94 @@ def read_annotation(path: Path) -> Annotation:
 
 
 def parse_annotation(lines: Iterable[str], source: str) -> Annotation:
-    bounds: dict[_Transcript, array[int]] = defaultdict(lambda: array("q"))
-    circular = set()
+    parents: dict[_Key, Parent] = defaultdict(Parent)
+    genes, circular = set(), set()
     for number, line in _features(lines, source):
         try:
-            for transcript, start, stop in _pieces(line):
-                bounds[transcript].extend((start, stop))
+            cells = _cells(line)
+            if (kind := cells[2].strip().lower()) in _PIECES:
+                _add_piece(parents, cells)
+            elif kind in _GENES and (gene := _ID.search(";".join(["", *cells[8:]]))):
+                genes.add(gene[1].strip())
         except ValueError as error:
             raise UserError(f"{source}, line {number:,}: {error}. Mend it, or fetch it again.") from error
         if "Is_circular=true" in line:
-            circular.add(unquote(line.partition("\t")[0]))
-    if not bounds:
+            circular.add(_sequence(cells[0]))
+    if not parents:
         raise UserError(f"{source} has no exon or CDS rows. Give a GTF or GFF3 file with gene models.")
-    return Annotation(*_introns(bounds), frozenset(circular))
+    return _annotation(parents, genes, frozenset(circular))
 
 
-def _introns(bounds: dict[_Transcript, "array[int]"]) -> tuple[dict[str, np.ndarray], int]:
-    """`Annotation.introns`, and how many transcripts have introns but no strand."""
-    introns: dict[str, set[tuple[int, int, bool]]] = {sequence: set() for sequence, _, _ in bounds}
-    unstranded = 0
-    for (sequence, strand, _), pieces in bounds.items():
-        gaps = list(_gaps(zip(pieces[::2], pieces[1::2], strict=True)))
-        if strand in "+-":
-            introns[sequence].update((start, stop, strand == "-") for start, stop in gaps)
-        else:
-            unstranded += bool(gaps)
+def _annotation(parents: dict[_Key, Parent], genes: set[str], circular: frozenset[str]) -> Annotation:
+    spliced = {key: gaps for key, parent in parents.items() if (gaps := list(parent.introns()))}
+    unjoined = _unjoined({key: parents[key] for key in spliced}, genes)
+    for key in unjoined:
+        del spliced[key]
+    introns: dict[str, set[tuple[int, int, bool]]] = {key.sequence: set() for key in parents}
+    for key, gaps in spliced.items():
+        if key.strand in "+-":
+            introns[key.sequence].update((start, stop, key.strand == "-") for start, stop in gaps)
+    last_bases = dict.fromkeys(introns, 0)
+    for key, parent in parents.items():
+        last_bases[key.sequence] = max(last_bases[key.sequence], parent.stop)
     tables = {name: np.array(sorted(found), np.int64).reshape(-1, 3) for name, found in introns.items()}
-    return tables, unstranded
+    unstranded = sum(key.strand not in "+-" for key in spliced)
+    return Annotation(tables, last_bases, unstranded, [key.name for key in unjoined], circular)
 
 
-def _gaps(pieces: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    (_, reached), *later = sorted(pieces)
-    for start, stop in later:
-        if start - reached >= SHORTEST_INTRON:
-            yield reached, start
-        reached = max(reached, stop)
+def _unjoined(spliced: dict[_Key, Parent], genes: set[str]) -> list[_Key]:
+    """The genes whose CDS rows, straight under them and each with an ID of its own, are not one CDS.
+
+    By the GFF3 specification none are. But where most genes with gaps are written so, it is the file's
+    way to write a spliced CDS, and only rows that overlap are kept apart.
+    """
+    doubtful = [key for key, parent in spliced.items() if key.name in genes and parent.has_only_numbered_rows]
+    is_habit = 2 * len(doubtful) > len(spliced)
+    return [key for key in doubtful if not is_habit or spliced[key].cds_overlap]
 
 
 def _features(lines: Iterable[str], source: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
-        if number == 1 and line.startswith(">"):
+        is_header = line.startswith(">") and line.count("\t") + 1 < _LEAST_COLUMNS
+        if is_header and number == 1:
             raise UserError(f"{source} is FASTA. Name the genome first, and then its GTF or GFF3 file.")
-        if line.startswith(("##FASTA", ">")):
+        if is_header or line.startswith("##FASTA"):
             return
         if line.strip() and not line.startswith(("#", "track ", "browser ")):
             yield number, line
 
 
-def _pieces(line: str) -> Iterator[tuple[_Transcript, int, int]]:
+def _cells(line: str) -> list[str]:
     cells = line.split("\t")
     if "\0" in line:
         raise ValueError("it is not UTF-8 text, but UTF-16 or binary")
-    if len(cells) < 8:
+    if len(cells) < _LEAST_COLUMNS:
         raise ValueError(f"GTF and GFF3 have 9 columns with tabs between them, and it has {len(cells)}")
-    if cells[2].strip().lower() not in _PIECES:
-        return
+    return cells
+
+
+def _sequence(cell: str) -> str:
+    """Some gene finders copy the FASTA header here, even with its >."""
+    return unquote(cell.removeprefix(">").strip())
+
+
+def _add_piece(parents: dict[_Key, Parent], cells: list[str]) -> None:
     sequence, _, kind, first, last, _, strand, _, *rest = map(str.strip, cells)
     if not (_PLACE.fullmatch(first) and _PLACE.fullmatch(last) and 1 <= int(first) <= int(last)):
         raise ValueError(f"{first[:20]!r} to {last[:20]!r} is no range of bases, counted from 1")
     if strand not in ("+", "-", ".", "?"):
         raise ValueError(f"the strand is {strand[:20]!r}, not + or -")
-    if not (names := _transcripts(rest[0] if rest else "")):
+    if not (names := _transcripts(attributes := rest[0] if rest else "")):
         raise ValueError(f"the {kind} has no Parent or transcript_id to name its transcript")
+    kind, pairs = kind.lower(), ";" + attributes
     for name in names:
-        yield (unquote(sequence), strand, name), int(first) - 1, int(last)
+        parent = parents[_Key(_sequence(sequence), strand, name)]
+        if kind in _CDS and (cds := _PROTEIN.search(pairs) or _ID.search(pairs)):
+            parent.names_proteins &= cds.re is _PROTEIN
+            bounds = parent.cds[cds[1].strip()]
+        else:
+            bounds = parent.codons if kind in _CODONS else parent.exons
+        bounds.extend((int(first) - 1, int(last)))
 
 
 def _transcripts(attributes: str) -> list[str]:

@@ -1,21 +1,15 @@
 """The sequences of a FASTA file, one in memory at a time."""
 
-import codecs
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
-import dnaio
-
-from arbtree.data.genome.files import opened
+from arbtree.data.genome.files import text_lines
 from arbtree.errors import UserError
 
 _IUPAC = "ACGTURYSWKMBDHVNX"
 _ALLOWED = f"{_IUPAC}{_IUPAC.lower()}-.*".encode()
-
-_Entry = tuple[str, bytes]  # a header and its letters
 
 
 @dataclass(frozen=True)
@@ -37,9 +31,12 @@ def read_fasta(path: Path, name_field: int | None) -> Iterator[Record]:
             fault = f"two sequences named {record.name!r}" if record.name else "a sequence with no name"
             raise UserError(f"{path} has {fault}. Give each a name of its own, right after its >.")
         if strays := record.letters.translate(None, _ALLOWED):
+            at = record.letters.index(strays[0])
+            stray = record.letters[at : at + 4].decode(errors="replace")[0]
+            remedy = "Give the genome's DNA, not its proteins" if stray.isalpha() else "Remove it"
             raise UserError(
-                f"{path} has {chr(strays[0])!r} at base {record.letters.index(strays[0]) + 1:,} of "
-                f"{record.name!r}, which is no nucleotide. Give the genome's DNA, not its proteins."
+                f"{path} has {stray!r} at base {at + 1:,} of {record.name!r}, which is no nucleotide. "
+                + ("Begin each header on a line of its own." if stray == ">" else f"{remedy}.")
             )
         names.add(record.name)
         yield record
@@ -53,19 +50,29 @@ def _name(header: str, field: int | None, taken: Container[str]) -> str:
     return picked[0] if picked and picked[0] not in taken else next(iter(header.split()), "")
 
 
-def _entries(path: Path) -> Iterator[_Entry]:
-    with opened(path) as stream:
-        if stream.peek(3).startswith(codecs.BOM_UTF8):
-            stream.read(3)
-        try:
-            yield from cast(Iterable[_Entry], dnaio.FastaReader(stream, sequence_class=_entry))
-        except (dnaio.FastaFormatError, ValueError) as error:
+def _entries(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each header and its letters."""
+    header, lines = None, list[str]()
+    for line in map(str.strip, text_lines(path)):
+        if not line or line[0] in "#;":
+            continue
+        if line[0] == ">":
+            if header is not None:
+                yield header, _drained(lines)
+            header = line[1:].strip()
+        elif header is None:
             raise UserError(
-                f"{path} is not FASTA ({str(error).rstrip('.')}). "
+                f"{path} is not FASTA: it begins with {line[:20]!r}. "
                 "Give the genome as a line such as >name above the bases of each sequence."
-            ) from error
+            )
+        else:
+            lines.append(line)
+    if header is not None:
+        yield header, _drained(lines)
 
 
-def _entry(header: str, sequence: str, qualities: None) -> _Entry:
-    """dnaio's own record refuses a description that is not ASCII."""
-    return header, sequence.encode().translate(None, b" \t")
+def _drained(lines: list[str]) -> bytes:
+    """Their letters. The list is emptied, since it takes twice their room."""
+    joined = "".join(lines)
+    lines.clear()
+    return joined.encode().translate(None, b" \t")

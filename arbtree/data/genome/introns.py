@@ -17,15 +17,22 @@ class Introns:
     reverse: np.ndarray
     first: np.ndarray  # the pair of bases at the donor, along its strand
     last: np.ndarray  # and at the acceptor
+    length: int  # of the sequence
 
     @classmethod
     def read(cls, letters: bytes, annotated: np.ndarray) -> "Introns":
         """`annotated` is what `Annotation.on` gives."""
         start, stop, reverse = annotated.T
         donors, acceptors = np.where(reverse, [stop - 2, start], [start, stop - 2])
-        return cls(
-            donors, acceptors, reverse, *(_pairs_at(letters, end, reverse) for end in (donors, acceptors))
-        )
+        first, last = (_pairs_at(letters, end, reverse) for end in (donors, acceptors))
+        return cls(donors, acceptors, reverse, first, last, len(letters))
+
+    def touching(self, spans: list[range]) -> "Introns":
+        """Those with an end in these spans."""
+        kept = self._ends_in(spans).any(axis=0)
+        columns = self.donors, self.acceptors, self.reverse, self.first, self.last
+        donors, acceptors, reverse, first, last = (column[kept] for column in columns)
+        return Introns(donors, acceptors, reverse, first, last, self.length)
 
     def __len__(self) -> int:
         return len(self.donors)
@@ -42,8 +49,7 @@ class Introns:
 
     def counts(self, spans: list[range]) -> dict[str, int]:
         """Of the distinct introns and sites that lie in these spans."""
-        bounds = [bound for span in spans for bound in (span.start, span.stop)]
-        donor_in, acceptor_in = np.searchsorted(bounds, [self.donors, self.acceptors], "right") % 2 == 1
+        donor_in, acceptor_in = self._ends_in(spans)
         donors, acceptors = 2 * self.donors + self.reverse, 2 * self.acceptors + self.reverse
         gt, ag = donor_in & (self.first == _GT), acceptor_in & (self.last == _AG)
         return {
@@ -55,6 +61,12 @@ class Introns:
             "acceptors": len(np.unique(acceptors[acceptor_in])),
             "ag_acceptors": len(np.unique(acceptors[ag])),
         }
+
+    def _ends_in(self, spans: list[range]) -> np.ndarray:
+        """[donor or acceptor, intron]. An end beyond the sequence counts as its last base."""
+        bounds = [bound for span in spans for bound in (span.start, span.stop)]
+        ends = np.minimum([self.donors, self.acceptors], self.length - 1)
+        return np.searchsorted(bounds, ends, "right") % 2 == 1
 
 
 def _pairs_at(letters: bytes, places: np.ndarray, reverse: np.ndarray) -> np.ndarray:

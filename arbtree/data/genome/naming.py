@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from arbtree.data.genome.fasta import header_fields
+from arbtree.data.genome.fasta import Record, header_fields
 from arbtree.data.genome.files import text_lines
 from arbtree.data.genome.regions import bare_name
 
@@ -15,14 +15,17 @@ class Naming:
 
     def __init__(self, annotated: Collection[str], aliases: Path | None) -> None:
         self._annotated = annotated
-        self._by_bare_name = {bare_name(name): name for name in annotated}
+        first_words = {name: bare_name(name.split()[0]) for name in annotated if len(name.split()) > 1}
+        uses = Counter(first_words.values())  # of names that are whole headers
+        self._by_bare_name = {word: name for name, word in first_words.items() if uses[word] == 1}
+        self._by_bare_name |= {bare_name(name): name for name in annotated}
         lines = text_lines(aliases) if aliases else ()
         groups = [re.findall(r'[^\s,;"]+', line) for line in lines if not line.startswith("#")]
         self._aliases = {name: group for group in groups for name in group}
 
-    def names(self, own: str) -> list[str]:
+    def names(self, record: Record) -> list[str]:
         """All that a sequence goes by."""
-        return [own, *self._aliases.get(own, ())]
+        return [record.name, *self._aliases.get(record.name, ()), record.header]
 
     def match(self, names: Sequence[str]) -> str | None:
         """The annotation's name for the sequence with these names."""

@@ -14,10 +14,11 @@ from arbtree.data.genome.introns import Introns
 from arbtree.data.genome.naming import Naming
 from arbtree.data.genome.regions import Region, Selection
 from arbtree.data.tables.cells import listed
-from arbtree.errors import UserError
+from arbtree.errors import UserError, abridged
 
 _LEAST_SPLICEABLE = 0.8  # of the introns; real annotations have over 0.9, and chance gives 0.01
 _JUDGED_ALONE = 20  # introns, from which a sequence that does not fit is left out
+_NAMED_OVERRUNS = 3
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,13 @@ class Survey:
         self._matched: dict[str, str] = {}  # the genome's names, by the annotation's
         self._bare: list[str] = []  # sequences with no gene
         self._misfits: list[str] = []  # and those whose genes are out of place
+        self._overruns: list[str] = []  # and those whose genes run past their end, with how far
 
     def sequences(self) -> Iterator[Annotated]:
         """Those that are selected and whose genes fit. At their end, it refuses files that do not."""
         selection = Selection(self._sources.regions, self._sources.excluded)
         for record in read_fasta(self._sources.genome, self._sources.name_field):
-            names = self._naming.names(record.name)
+            names = self._naming.names(record)
             name, spans = self._match(record, names), selection.spans(names, len(record.letters))
             if spans and not name:
                 self._bare.append(record.name)
@@ -80,13 +82,20 @@ class Survey:
             ("sequences left out, since they have no annotated gene", self._bare),
             ("sequences left out, since many of their introns do not fit their bases", self._misfits),
             ("annotated sequences that the genome lacks", absent),
+            ("genes whose CDS rows have IDs of their own, and so were not joined", self._annotation.unjoined),
         ):
             if names:
                 yield f"{what} ({len(names):,}): {listed(names)}"
+        if self._overruns:
+            yield self._overrun
         if cut := self._counts["cut_introns"]:
             yield f"introns that cross the edge of a region, so that a split there shares a gene: {cut:,}"
         if self._annotation.unstranded:
             yield f"spliced transcripts left out, since they have no strand: {self._annotation.unstranded:,}"
+
+    @property
+    def _overrun(self) -> str:
+        return f"genes run past the end of {abridged(self._overruns, _NAMED_OVERRUNS)}"
 
     def _match(self, record: Record, names: Sequence[str]) -> str | None:
         self._headers[record.name] = record.header
@@ -99,10 +108,13 @@ class Survey:
         return name
 
     def _if_fitting(self, record: Record, spans: list[range], name: str) -> Iterator[Annotated]:
-        annotated = self._annotation.on(name, len(record.letters))
-        introns = Introns.read(record.letters, annotated)
-        self._counts.update(judged=len(introns), spliceable=introns.spliceable)
-        if len(introns) >= _JUDGED_ALONE and not _fit(introns.spliceable, len(introns)):
+        length, last_base = len(record.letters), self._annotation.last_bases[name]
+        if last_base > length == spans[-1].stop and name not in self._annotation.circular:
+            self._overruns.append(f"{record.name!r} (to base {last_base:,}, and it has only {length:,})")
+        introns = Introns.read(record.letters, self._annotation.on(name, length))
+        judged = _judged(introns, spans)
+        self._counts.update(judged=len(judged), spliceable=judged.spliceable)
+        if len(judged) >= _JUDGED_ALONE and not _fit(judged.spliceable, len(judged)):
             self._misfits.append(record.name)
         else:
             self._counts.update(introns.counts(spans), sequences=1)
@@ -119,18 +131,28 @@ class Survey:
 
     def _check_sites(self) -> None:
         sources, counts = self._sources, self._counts
-        if not _fit(counts["spliceable"], counts["judged"]):
+        is_selected = bool(sources.regions or sources.excluded)
+        fits = _fit(counts["spliceable"], counts["judged"])
+        if fits and counts["gt_donors"] + counts["ag_acceptors"]:
+            return
+        misfit = f"{sources.annotation} does not fit {sources.genome}"
+        share = f"{counts['spliceable']:,} of {counts['judged']:,} introns read GT-AG, GC-AG or AT-AC"
+        if self._overruns:
             raise UserError(
-                f"{sources.annotation} does not fit {sources.genome}: only {counts['spliceable']:,} of its "
-                f"{counts['judged']:,} introns read GT-AG, GC-AG or AT-AC. Take both from the same assembly."
+                f"{misfit}: {self._overrun}. In all, {share}. "
+                "Check that the FASTA is not cut short, and take both from the same assembly."
             )
-        if not counts["gt_donors"] + counts["ag_acceptors"]:
-            remedy = (
-                "Select more of it"
-                if sources.regions or sources.excluded
-                else "It needs transcripts of several exons"
-            )
-            raise UserError(f"{sources.annotation} gives no splice site in {sources.genome}. {remedy}.")
+        if not fits:
+            where, other = (" where it is selected", ", or select another part") if is_selected else ("", "")
+            raise UserError(f"{misfit}{where}: only {share}. Take both from the same assembly{other}.")
+        remedy = "Select more of it" if is_selected else "It needs transcripts of several exons"
+        raise UserError(f"{sources.annotation} gives no splice site in {sources.genome}. {remedy}.")
+
+
+def _judged(introns: Introns, spans: list[range]) -> Introns:
+    """Those of the selected parts. A few odd ones there are no proof, so then the whole sequence decides."""
+    own = introns.touching(spans)
+    return own if len(own) >= _JUDGED_ALONE or _fit(own.spliceable, len(own)) else introns
 
 
 def _fit(spliceable: int, introns: int) -> bool:
