@@ -13,7 +13,7 @@ from arbtree.errors import require
 
 BASES = "ACGT"
 PAGE = BYTE_VALUES - 2  # categories in one attribute, beside "missing" and "on another page"
-MAX_CATEGORIES = 16 * PAGE  # that a column keeps
+MAX_CATEGORIES = 16 * PAGE  # that a column lists
 MAX_ATTRIBUTES = 1_000_000
 ROW_WEIGHT = "row_weight"  # a column of this name holds weights, with no need for an option
 
@@ -54,6 +54,11 @@ class CategoryColumn:
     categories: tuple[str, ...]
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it lists every value of the training data."""
+        return len(self.categories) < MAX_CATEGORIES
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         count = len(self.categories)
         return (count + 1,) if count <= PAGE else _page_sizes(count)
@@ -65,7 +70,7 @@ class CategoryColumn:
         return _page_codes(self.sizes, places)
 
     def places(self, codes: np.ndarray) -> np.ndarray:
-        """The inverse of `codes`."""
+        """The inverse of `codes`, but not for a many-valued column, whose hashes tell its values."""
         places = np.full(codes.shape[1], -1)
         for first, page in zip(range(0, len(self.categories), PAGE), codes, strict=False):
             on_page = (page > 0) & (page <= min(PAGE, len(self.categories) - first))

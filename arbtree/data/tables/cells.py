@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import native_kernels as kernels
 from arbtree.errors import abridged
 
 NO_TEXT = pa.scalar(None, pa.string())
@@ -63,6 +64,13 @@ def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offset_buffer, letters = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset :][: len(texts) + 1]
     return np.frombuffer(letters or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def text_hashes(texts: pa.Array) -> np.ndarray:
+    """A 64-bit hash of each text, as in `Rows.hashes`. Only a null gets 0."""
+    letters, offsets = bytes_of(texts)
+    hashes = kernels.texts.hashes(np.require(letters, requirements="W"), offsets)
+    return hashes * flags(texts.is_valid()) if texts.null_count else hashes
 
 
 def flags(booleans: pa.Array) -> np.ndarray:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arbtree.data.rows import Rows
-from arbtree.data.schema import ROW_WEIGHT, CategoryColumn, DateColumn, NumberColumn, Schema
+from arbtree.data.schema import ROW_WEIGHT, CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, Schema
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables import dates
+from arbtree.data.tables.cells import text_hashes
 from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.table import Chunk, Table
 
@@ -39,12 +41,15 @@ def shard_chunk(folder: ShardFolder, shard: int, table: Table, columns: Mapping[
 
 def _attributes(schema: Schema, rows: Rows) -> Iterator[tuple[str, pa.Array]]:
     bounds = np.cumsum([len(column.sizes) for column in schema.columns])
-    numbers = iter(rows.numbers.T)
+    numbers, hashes = iter(rows.numbers.T), iter(() if rows.hashes is None else rows.hashes.T)
     for column, codes in zip(schema.columns, np.split(rows.space.unpack(rows.packed), bounds), strict=False):
         if isinstance(column, DateColumn):
             yield column.name, dates.as_iso(next(numbers))
         elif isinstance(column, NumberColumn):
             yield column.name, pa.array(next(numbers))
+        elif isinstance(column, ManyValuedColumn):
+            texts = pa.array(column.categories, pa.string())
+            yield column.name, texts.take(pc.index_in(next(hashes), pa.array(text_hashes(texts))))
         elif isinstance(column, CategoryColumn):
             places = column.places(codes)
             yield (

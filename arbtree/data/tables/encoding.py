@@ -9,19 +9,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree.data.draws import derive
 from arbtree.data.rows import Rows
 from arbtree.data.schema import (
     MAX_CATEGORIES,
     CategoryColumn,
     Column,
     DateColumn,
+    ManyValuedColumn,
     NumberColumn,
     Schema,
     SequenceColumn,
 )
 from arbtree.data.tables import dates
-from arbtree.data.tables.cells import Words, as_text, by_gist, bytes_of, flags, gist, quoted, tidy
+from arbtree.data.tables.cells import (
+    Words,
+    as_text,
+    by_gist,
+    bytes_of,
+    flags,
+    gist,
+    quoted,
+    text_hashes,
+    tidy,
+)
 from arbtree.data.tables.numbers import look_like_numbers
 from arbtree.data.tables.roles import weights
 from arbtree.data.tables.table import Chunk, Table
@@ -45,6 +55,14 @@ class Vocabulary:
                 places[place] = UNKNOWN if text is None else self._by_gist.get(gist(text), UNKNOWN)
         return places
 
+    def hashes(self, texts: pa.Array, places: np.ndarray) -> np.ndarray:
+        """Of the vocabulary's own spelling, for a text that has a place in it."""
+        return np.where(places == UNKNOWN, text_hashes(texts), self._hashes[places])
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        return text_hashes(self._array)
+
     @cached_property
     def _array(self) -> pa.Array:
         return pa.array(self.texts, pa.string())
@@ -63,6 +81,8 @@ class Encoder:
     date_formats: Sequence[str] = ()  # to try where a column's own does not fit; with none, it must
     unseen: Counter[str] = field(default_factory=Counter)  # cells whose category the schema lacks, by column
     unknown_labels: Counter[str] = field(default_factory=Counter)  # rows, by label
+    # As `unseen`, for a plain CategoryColumn that is full: these may only have been too rare to be listed.
+    too_rare: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         self._classes = Vocabulary(self.schema.classes)
@@ -76,10 +96,12 @@ class Encoder:
     def rows(self, chunk: Chunk) -> Rows:
         """A label that the schema lacks becomes UNKNOWN."""
         schema = self.schema
-        packed, numbers = schema.encode([self._values(chunk, column) for column in schema.columns])
+        hashes: list[np.ndarray] = []
+        packed, numbers = schema.encode([self._values(chunk, column, hashes) for column in schema.columns])
         labels = self._labels(chunk) if schema.label else np.zeros(len(chunk), np.int32)
         groups = _groups(chunk.words(schema.group), chunk.ids) if schema.group else None
-        return Rows(schema.space, packed, numbers, labels, weights(chunk, schema.weight), chunk.ids, groups)
+        described = labels, weights(chunk, schema.weight), chunk.ids, groups
+        return Rows(schema.space, packed, numbers, *described, np.stack(hashes, axis=1) if hashes else None)
 
     def names(self, chunk: Chunk) -> pa.Array | None:
         if self.schema.id is None:
@@ -94,7 +116,8 @@ class Encoder:
                 self.unknown_labels[text] += int(count)
         return places.take(words.places)
 
-    def _values(self, chunk: Chunk, column: Column) -> np.ndarray:
+    def _values(self, chunk: Chunk, column: Column, hashes: list[np.ndarray]) -> np.ndarray:
+        """What the column's `codes` takes. A many-valued column also adds its [row] hashes to `hashes`."""
         match column:
             case DateColumn():
                 return self._days(chunk, column)
@@ -102,10 +125,15 @@ class Encoder:
                 return _numbers(chunk, column.name)
             case SequenceColumn():
                 return _letters(chunk, column)
-        words = chunk.words(column.name)
-        places = self._vocabularies[column.name].places(words.texts)
-        if np.count_nonzero(lost := places == UNKNOWN) > words.texts.null_count:
-            self.unseen[column.name] += int(words.counts()[lost & flags(words.texts.is_valid())].sum())
+        words, vocabulary = chunk.words(column.name), self._vocabularies[column.name]
+        places = vocabulary.places(words.texts)
+        unlisted = (places == UNKNOWN) & flags(words.texts.is_valid())
+        if isinstance(column, ManyValuedColumn):
+            hashes.append(vocabulary.hashes(words.texts, places).take(words.places))
+            places[unlisted] = len(column.categories)
+        if unlisted.any() and (column.is_complete or not isinstance(column, ManyValuedColumn)):
+            counter = self.unseen if column.is_complete else self.too_rare
+            counter[column.name] += int(words.counts()[unlisted].sum())
         return places.take(words.places)
 
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
@@ -158,6 +186,5 @@ def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
 
 def _groups(words: Words, ids: np.ndarray) -> np.ndarray:
     """A hash of each name. A row without one is a group of its own."""
-    hashes = [-1 if text is None else derive(text) for text in words.texts.to_pylist()]
-    groups = np.array(hashes, np.int64)[words.places]
-    return np.where(groups < 0, ids, groups)
+    hashes = text_hashes(words.texts).take(words.places)
+    return np.where(hashes == 0, ids, hashes & np.iinfo(np.int64).max)

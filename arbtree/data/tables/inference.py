@@ -13,9 +13,11 @@ from arbtree.data.schema import (
     BASES,
     MAX_ATTRIBUTES,
     MAX_CATEGORIES,
+    PAGE,
     CategoryColumn,
     Column,
     DateColumn,
+    ManyValuedColumn,
     NumberColumn,
     Schema,
     SequenceColumn,
@@ -24,6 +26,7 @@ from arbtree.data.space import bin_edges
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import by_gist, gist, listed, natural_order, quoted
 from arbtree.data.tables.labels import LABEL_NAMES, check_header, find_classes
+from arbtree.data.tables.roles import declared_kind
 from arbtree.data.tables.strays import meant_column
 from arbtree.data.tables.survey import Survey
 from arbtree.data.tables.table import Table
@@ -40,6 +43,7 @@ from arbtree.data.tables.tallies import (
 )
 from arbtree.errors import UserError, abridged
 
+_FEWEST_CODED = 32  # rows, for a value of a many-valued column to have a code of its own
 _SHORTEST_RUN = 8  # of columns with one base each
 
 
@@ -71,7 +75,8 @@ def infer_schema(survey: Survey) -> tuple[Schema, Findings]:
     _check_columns(survey, columns, findings)
     identity = roles.id or _identity(table, findings.ids)
     described = (roles.label, identity, roles.weight, roles.group, table.names, table.header)
-    return Schema(tuple(_with_bases(survey, columns)), classes, *described, table.notation.missing), findings
+    typed = (table.notation.missing, declared_kind(table, roles.label))
+    return Schema(tuple(_with_bases(survey, columns)), classes, *described, *typed), findings
 
 
 def _identity(table: Table, ids: list[str]) -> str | None:
@@ -122,17 +127,15 @@ def _date_column(survey: Survey, name: str, tally: DateTally) -> DateColumn:
 
 def _category_column(name: str, tally: TextTally, notes: list[str]) -> CategoryColumn:
     texts, counts = tally.counted()
-    if len(texts) > MAX_CATEGORIES:
+    if len(texts) <= PAGE:
+        column = CategoryColumn(name, natural_order(texts.to_pylist()))
+    else:
         by_text = pc.sort_indices(texts).to_numpy()
         kept = by_text[np.argsort(-counts[by_text], kind="stable")[:MAX_CATEGORIES]]
-        texts = texts.take(kept)
-        notes.append(
-            f"{quoted(name)} keeps its {MAX_CATEGORIES:,} most frequent categories; "
-            f"the rest, in {1 - counts[kept].sum() / tally.filled:.1%} of its cells, count as missing"
-        )
-    categories = natural_order(texts.to_pylist())
-    notes += _spellings(name, categories)
-    return CategoryColumn(name, categories)
+        coded = int(np.count_nonzero(counts[kept] >= _FEWEST_CODED))
+        column = ManyValuedColumn(name, tuple(texts.take(kept).to_pylist()), coded)
+    notes += _spellings(name, column.categories)
+    return column
 
 
 def _spellings(name: str, texts: tuple[str, ...]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from arbtree.data.schema import ROW_WEIGHT
 from arbtree.data.tables.cells import flags, quoted, tidy
@@ -80,6 +81,16 @@ def _default_label(table: Table, taken: Container[str]) -> str:
             if free[-1] == unnamed(position) and tidy(cells[position], ()).null_count == len(lines):
                 free.pop()
     return table.label if table.label in free else free[-1]
+
+
+def declared_kind(table: Table, name: str) -> str | None:
+    """One of the kinds of `Schema.label_type`, where the file declares one."""
+    declared = table.types.get(name, pa.null())
+    declared = declared.value_type if pa.types.is_dictionary(declared) else declared
+    if declared in (pa.string(), pa.large_string(), pa.string_view()):
+        return "text"
+    kinds = {"boolean": pa.types.is_boolean, "integer": pa.types.is_integer, "float": pa.types.is_floating}
+    return next((kind for kind, fits in kinds.items() if fits(declared)), None)
 
 
 def weights(chunk: Chunk, name: str | None) -> np.ndarray:

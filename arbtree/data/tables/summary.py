@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, SequenceColumn
+from arbtree.data.schema import CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, SequenceColumn
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
 from arbtree.data.tables.inference import Findings
@@ -18,6 +18,7 @@ _KINDS = {
     NumberColumn: "numbers",
     DateColumn: "dates",
     CategoryColumn: "categories",
+    ManyValuedColumn: "categories",
     SequenceColumn: "sequences",
 }
 
@@ -40,8 +41,8 @@ class Summary:
             **{part: getattr(schema, part) for part in ("label", "id", "weight", "group")},
             "classes": self.class_counts,
             **{
-                noun: [column.name for column in schema.columns if type(column) is kind]
-                for kind, noun in _KINDS.items()
+                noun: [column.name for column in schema.columns if _KINDS[type(column)] == noun]
+                for noun in _KINDS.values()
             },
             "missing": self.missing,
             "rows_left_out": self.rows_left_out,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
-from arbtree.data.tables.cells import bytes_of, tidy
+from arbtree.data.tables.cells import bytes_of, text_hashes, tidy
 from arbtree.data.tables.table import Chunk
 
 NUCLEOTIDES = b"ACGTUNacgtun"
@@ -21,6 +21,7 @@ MAX_DISTINCT = 2**18  # texts that are counted in one column
 NEARLY_ALL = 0.95
 FEW_VALUES = 20  # so few prove nothing, whatever they look like
 ID_NAME = re.compile(r"(?i:(^|[ _.]|^row)id)$|[a-z]I[dD]$")
+_SKETCH_SIZE = 2**16  # which counts distinct texts with a standard error of 0.4%
 _SHORTEST_SEQUENCE = 6  # on average; CAT and TAG are more often words
 
 
@@ -151,6 +152,23 @@ class NucleotideTally(LetterTally):
         return texts if self.is_nucleotides and self._total >= _SHORTEST_SEQUENCE * self.filled else None
 
 
+class DistinctCount:
+    """Estimates how many of over _SKETCH_SIZE texts differ, from their lowest hashes (k minimum values)."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        self._lowest = np.array([2**64 - 1], np.uint64)
+        self.add(texts)
+
+    def add(self, texts: pa.Array) -> None:
+        hashes = text_hashes(texts).view(np.uint64)
+        merged = np.sort(np.hstack([self._lowest, hashes[hashes < self._lowest[-1]]]))
+        self._lowest = merged[np.r_[True, merged[1:] != merged[:-1]]][:_SKETCH_SIZE]
+
+    @property
+    def estimate(self) -> float:
+        return (len(self._lowest) - 1) * 2.0**64 / float(self._lowest[-1])
+
+
 class TextTally:
     """Counts are exact up to MAX_DISTINCT texts. Beyond that, the rarest are forgotten as they come."""
 
@@ -158,16 +176,20 @@ class TextTally:
         self.filled = 0
         self._parts = [(pa.array([], pa.string()), np.empty(0, np.int64))]  # texts and their counts
         self._held = 0
-        self._all_differ = False  # once that is plain, counting on would only cost time
+        self._distinct: DistinctCount | None = None  # once some are forgotten
 
     def add(self, chunk: Chunk, name: str) -> pa.Array:
-        if self._all_differ:
-            self.filled += len(chunk) - chunk.cells[name].null_count
+        if self._distinct and self.nearly_all_differ:  # while that lasts, counting each would only cost time
+            texts = tidy(chunk.cells[name], chunk.table.notation.missing).drop_null()
+            self._distinct.add(texts)
+            self.filled += len(texts)
             return chunk.cells[name]
         words = chunk.words(name)
         counts = words.counts()[words.texts.is_valid().to_numpy(zero_copy_only=False)]
         self.filled += int(counts.sum())
         self._parts.append((words.texts.drop_null(), counts))
+        if self._distinct:
+            self._distinct.add(self._parts[-1][0])
         self._held += len(counts) + 64  # a part costs memory of its own
         if self._held > max(4096, 2 * len(self._parts[0][1])):
             self._merge()
@@ -181,7 +203,10 @@ class TextTally:
 
     @property
     def nearly_all_differ(self) -> bool:
-        return len(self.counted()[1]) >= NEARLY_ALL * self.filled or self._all_differ
+        if not self._distinct:
+            self.counted()
+        distinct = self._distinct.estimate if self._distinct else len(self._parts[0][1])
+        return distinct >= NEARLY_ALL * self.filled
 
     def _merge(self) -> None:
         parts, part_counts = zip(*self._parts, strict=True)
@@ -189,7 +214,7 @@ class TextTally:
         texts = encoded.dictionary
         counts = np.bincount(encoded.indices.to_numpy(), np.hstack(part_counts)).astype(np.int64)
         if len(texts) > MAX_DISTINCT:
-            self._all_differ = len(texts) >= NEARLY_ALL * self.filled
+            self._distinct = self._distinct or DistinctCount(texts)
             frequent = np.argsort(-counts, kind="stable")[: MAX_DISTINCT // 2]
             texts, counts = texts.take(frequent), counts[frequent]
         self._parts, self._held = [(texts, counts)], 0

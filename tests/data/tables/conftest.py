@@ -8,6 +8,7 @@ from arbtree import codec
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
+from arbtree.data.tables import delimited
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import open_stream
 
@@ -59,3 +60,23 @@ def sharded(arbtree):
         return Sharded(folder.schema, rows[np.argsort(rows.ids)], summary)
 
     return shard
+
+
+@pytest.fixture
+def columns(write):
+    """Saves a table of these columns, by default with an attribute `z` and a label `y` after them."""
+
+    def save(**cells):
+        count = len(next(iter(cells.values())))
+        cells = {**cells, "z": [row % 3 for row in range(count)]}
+        cells["y"] = cells.pop("y", ["ab"[row % 2] for row in range(count)])
+        rows = [cells, *zip(*cells.values(), strict=True)]
+        return write("\n".join(",".join(map(str, row)) for row in rows))
+
+    return save
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 64)
+    monkeypatch.setattr(delimited, "block_rows", lambda columns: 2)

@@ -3,32 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arbtree.data.schema import MAX_CATEGORIES, CategoryColumn, SequenceColumn
-from arbtree.data.tables import delimited, tallies
+from arbtree.data.schema import CategoryColumn, SequenceColumn
 from arbtree.data.tables.tallies import Sample
 from arbtree.errors import UserError
 
 ROWS = range(40)
-
-
-@pytest.fixture
-def columns(write):
-    """Saves a table of these columns, by default with an attribute `z` and a label `y` after them."""
-
-    def save(**cells):
-        count = len(next(iter(cells.values())))
-        cells = {**cells, "z": [row % 3 for row in range(count)]}
-        cells["y"] = cells.pop("y", ["ab"[row % 2] for row in range(count)])
-        rows = [cells, *zip(*cells.values(), strict=True)]
-        return write("\n".join(",".join(map(str, row)) for row in rows))
-
-    return save
-
-
-@pytest.fixture
-def small_chunks(monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 64)
-    monkeypatch.setattr(delimited, "block_rows", lambda columns: 2)
 
 
 def test_words_that_look_missing_stay_values_but_not_among_numbers(sharded, write):
@@ -132,14 +111,6 @@ def test_options_overrule_what_a_column_looks_like(sharded, columns):
 def test_a_run_of_one_letter_columns_is_a_sequence_only_if_they_are_bases(sharded, columns, letters, kind):
     found = sharded(columns(**{f"p{place}": list(letters) for place in range(8)}))
     assert {type(column) for column in found.schema.columns[:8]} == {kind}
-
-
-def test_a_column_of_very_many_categories_keeps_the_most_frequent(sharded, columns, monkeypatch):
-    monkeypatch.setattr(tallies, "MAX_DISTINCT", 2 * MAX_CATEGORIES + 2)
-    frequent = [f"b{place}" for place in range(MAX_CATEGORIES)]
-    found = sharded(columns(x=[f"a{place}" for place in range(5000)] + frequent * 2))
-    assert found.schema.columns[0].categories == tuple(frequent)
-    assert "keeps its 4,064 most frequent" in found.summary["notes"][0]
 
 
 def test_two_spellings_are_pointed_out(sharded, columns):
