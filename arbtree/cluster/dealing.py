@@ -1,7 +1,6 @@
 """A stream of work, dealt out to the ranks or to threads, with the results in order."""
 
 import itertools
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 from arbtree import codec
 from arbtree.cluster.team import Team
+from arbtree.data.drafts import spooled
 from arbtree.data.store import is_shard_folder
 
 T = TypeVar("T")
@@ -59,11 +59,9 @@ def in_turn(team: Team, items: Iterable[T]) -> Iterable[T]:
     """On the leader its own items, then each other rank's. These wait on disk, so all ranks work at once."""
     if team.leads:
         return itertools.chain(items, *(_sent_by(team, rank) for rank in team.ranks[1:]))
-    with tempfile.TemporaryFile() as spool:
-        sizes = [spool.write(codec.encode(item)) for item in items]
-        spool.seek(0)
-        for size in sizes:
-            team.send(codec.decode(spool.read(size)), team.ranks[0])
+    with spooled(map(codec.encode, items)) as readers:
+        for read in readers:
+            team.send(codec.decode(read()), team.ranks[0])
     team.send(None, team.ranks[0])
     return ()
 

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arbtree import codec
-from arbtree.data.drafts import draft_beside, undisturbed
+from arbtree.data.drafts import draft_beside, undisturbed, writing
 from arbtree.data.store import MANIFEST
 from arbtree.errors import UserError
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -96,13 +94,8 @@ def _draft_for(path: Path) -> Iterator[Path]:
         except OSError as error:
             remedy = "Make its folder first" if error.errno == errno.ENOENT else "Choose another place"
             raise UserError(f"Cannot write {path}: {error.strerror}. {remedy}.") from error
-        try:
+        with writing(str(path), "choose another place"):
             yield draft
-        except OSError as error:
-            if error.errno not in _NO_ROOM:
-                raise
-            reason = os.strerror(error.errno)
-            raise UserError(f"Cannot write {path}: {reason}. Make room, or choose another place.") from error
 
 
 def _settle(draft: Path, path: Path) -> None:

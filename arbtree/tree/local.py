@@ -21,9 +21,7 @@ def on_each_host(
 ) -> Iterator[ShardFolder]:
     """Shards that one rank of each host writes into a temporary folder, by default among the system's."""
     node = team.on_this_node()
-    with node.on_leader(scratch_folder(parent)) as folder:
-        if folder:
-            write(folder)
+    with node.on_leader(scratch_folder(parent, write)) as folder:
         yield ShardFolder(Path(node.broadcast(str(folder))))
         node.gather(None)  # the folder must outlast every rank's last read
 

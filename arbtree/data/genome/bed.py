@@ -1,9 +1,8 @@
 """Called sites as BED6."""
 
 import re
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
+from arbtree.data.drafts import spooled
 from arbtree.data.genome.windows import CLASSES, Candidates
 from arbtree.data.outputs import Kind
 from arbtree.data.tables.cells import bytes_of
@@ -31,14 +31,16 @@ def bed_lines(sites: Candidates, probabilities: np.ndarray) -> np.ndarray:
 
 def write_sorted(pieces: Iterable[tuple[str, np.ndarray]], file: IO[bytes]) -> None:
     """Each sequence's lines come in order. They wait on disk, to go out as `sort -k1,1 -k2,2n` has them."""
-    runs: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    with tempfile.TemporaryFile() as spool:
+    names: list[str] = []
+
+    def texts() -> Iterator[memoryview]:
         for name, lines in pieces:
-            runs[name].append((spool.tell(), spool.write(lines.data)))
-        for name in sorted(runs):
-            for offset, size in runs[name]:
-                spool.seek(offset)
-                file.write(spool.read(size))
+            names.append(name)
+            yield lines.data
+
+    with spooled(texts()) as readers:
+        for _, read in sorted(zip(names, readers, strict=True), key=itemgetter(0)):
+            file.write(read())
 
 
 def _holds_sites(path: Path) -> bool:

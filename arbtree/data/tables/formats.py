@@ -1,7 +1,6 @@
 """Which reader a file needs."""
 
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from arbtree import codec
-from arbtree.data.drafts import scratch_folder
+from arbtree.data.drafts import scratch_copy
 from arbtree.data.tables.arff import open_arff
 from arbtree.data.tables.delimited import open_delimited
 from arbtree.data.tables.files import File
@@ -41,9 +40,7 @@ def local_files(paths: Sequence[Path], encoding: str) -> Iterator[list[File]]:
             source = "standard input" if path == STANDARD_INPUT else str(path)
             if path == STANDARD_INPUT or not path.is_file():
                 pipe = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-                path = stack.enter_context(scratch_folder()) / path.name
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
+                path = stack.enter_context(scratch_copy(pipe, path.name))
             files.append(File(path, source, encoding))
         yield files
 
