@@ -1,5 +1,6 @@
 """The introns of a GTF or GFF3 file: the gaps between the pieces of each transcript."""
 
+import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -73,7 +74,7 @@ def parse_annotation(lines: Iterable[str], source: str) -> Annotation:
                 _add_piece(parents, cells)
             elif kind in _GENES and (gene := _ID.search(";".join(["", *cells[8:]]))):
                 genes.add(gene[1].strip())
-        except ValueError as error:
+        except (ValueError, csv.Error) as error:
             raise UserError(f"{source}, line {number:,}: {error}. Mend it, or fetch it again.") from error
         if "Is_circular=true" in line:
             circular.add(_sequence(cells[0]))
@@ -122,9 +123,10 @@ def _features(lines: Iterable[str], source: str) -> Iterator[tuple[int, str]]:
 
 
 def _cells(line: str) -> list[str]:
-    cells = line.split("\t")
     if "\0" in line:
         raise ValueError("it is not UTF-8 text, but UTF-16 or binary")
+    is_quoted = '\t"' in line  # as a spreadsheet or R saves a cell
+    cells = next(csv.reader([line], "excel-tab")) if is_quoted else line.split("\t")
     if len(cells) < _LEAST_COLUMNS:
         raise ValueError(f"GTF and GFF3 have 9 columns with tabs between them, and it has {len(cells)}")
     return cells

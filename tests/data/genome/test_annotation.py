@@ -29,6 +29,8 @@ DIALECTS = [
     ("SO:0000147", "Parent={name}"),
     ("SO:0000204", "Parent={name}"),
     ("Internal", "{name}"),
+    ("exon", '"Parent={name};Note=saved by a spreadsheet, row {number}"'),
+    ('"exon"', '"gene_id ""g""; transcript_id ""{name}"";"'),
 ]
 pieces = st.lists(st.tuples(st.integers(1, 80), st.integers(0, 12)), min_size=1, max_size=6)
 

@@ -54,3 +54,26 @@ def test_two_unspliced_cds_of_a_gene_get_no_intron_in_a_file_that_writes_splicin
 
 def test_numbered_rows_that_overlap_under_a_gene_are_not_joined():
     assert introns(GENE, *cds(("a", 1, 100), ("b", 31, 100), ("c", 201, 300))) == {"s": []}
+
+
+AUGUSTUS = """gene 1 300 g1|transcript 1 300 g1.t1|start_codon 1 3 {0}|initial 1 100 {0}|intron 101 200 {0}|
+terminal 201 300 {0}|CDS 1 100 {0}|CDS 201 300 {0}|stop_codon 298 300 {0}"""
+NCBI = """region 1 900 ID=s:1..900|gene 1 300 ID=gene-a|mRNA 1 300 ID=rna-a;Parent=gene-a;transcript_id=a|
+exon 1 100 ID=exon-a-1;Parent=rna-a|exon 201 300 ID=exon-a-2;Parent=rna-a|
+CDS 11 100 ID=cds-p;Parent=rna-a;protein_id=p|CDS 201 290 ID=cds-p;Parent=rna-a;protein_id=p|
+cDNA_match 401 500 ID=aln0|cDNA_match 601 700 ID=aln0"""
+GENCODE = """gene 1 300 gene_id "g";|exon 1 100 {0} protein_id "p";|CDS 11 100 {0} protein_id "p";|
+exon 201 300 {0} protein_id "p";|UTR 1 10 {0} protein_id "p";|Selenocysteine 401 403 {0}"""
+PROKKA = (
+    """gene 1 100 ID=a_gene|CDS 1 100 ID=a;Parent=a_gene|CDS 201 300 ID=b;protein_id=b|CDS 401 500 ID=c"""
+)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(AUGUSTUS, [INTRON]), (NCBI, [INTRON]), (GENCODE, [INTRON]), (PROKKA, [])],
+    ids=["AUGUSTUS", "NCBI", "GENCODE", "Prokka"],
+)
+def test_a_gene_reads_as_its_source_means_it(rows, expected):
+    cells = rows.format('transcript_id "g1.t1"; gene_id "g1";').split("|")
+    assert introns(*(row(*each.split(maxsplit=3)) for each in cells)) == {"s": expected}
