@@ -1,7 +1,6 @@
 """A trained model in a notebook or a program."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -12,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from arbtree.data.schema import Schema
+from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.cells import listed
 from arbtree.data.tables.frames import open_frame
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import Stream, open_stream
 from arbtree.data.tables.table import Table, chunks
+from arbtree.data.typed import TEXT, typed_labels
 from arbtree.errors import UserError as UserError
 from arbtree.tree.trained import TrainedTree, load_tree
 
-_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # with leading zeros, or more digits, it is a code
-_DECIMAL = re.compile(_WHOLE.pattern + r"(\.[0-9]+)?")
 _MISSING_TO_PANDAS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"}
 
 
@@ -36,14 +35,13 @@ class Classifier:
 
     @property
     def classes(self) -> tuple[Any, ...]:
-        """Booleans or numbers if all labels spell those, so that they equal a data frame's; else text."""
-        labels = self._tree.schema.classes
-        if [label.lower() for label in labels] == ["false", "true"]:
-            return False, True
-        for kind, spelling in (int, _WHOLE), (float, _DECIMAL):
-            if all(map(spelling.fullmatch, labels)) and len(set(map(kind, labels))) == len(labels):
-                return tuple(map(kind, labels))
-        return labels
+        """In the type that the training data declared, else as the booleans or numbers that they spell."""
+        return tuple(self._labels.tolist())
+
+    @property
+    def _labels(self) -> np.ndarray:
+        labels = typed_labels(self._tree.schema.classes, self._tree.schema.label_type)
+        return np.array(labels.to_pylist()) if labels.type == TEXT else labels.to_numpy(zero_copy_only=False)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,7 +49,7 @@ class Classifier:
 
     def predict(self, data: Any) -> np.ndarray:
         """Each row's most probable class, out of `classes`."""
-        return np.array(self.classes)[self.predict_proba(data).argmax(axis=1)]
+        return self._labels[self.predict_proba(data).argmax(axis=1)]
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """[row, class] probabilities, in the order of `classes`."""
@@ -67,8 +65,8 @@ class Classifier:
     def _open(self, data: Any) -> AbstractContextManager[Stream]:
         schema = self._tree.schema
         if isinstance(data, str | os.PathLike):
-            if Path(data).is_dir():  # whose rows would come in no order that the caller knows
-                raise UserError(f"{data} is a folder. Name a table, or use `arbtree predict` for shards.")
+            if is_shard_folder(Path(data)):  # whose rows would come in no order that the caller knows
+                raise UserError(f"{data} is a shard folder. Name its table, or use `arbtree predict`.")
             return open_stream(Path(data), schema, Reading())
         table = open_frame(data, self.columns, schema.missing)
         for name, word in _lost_categories(table, schema):

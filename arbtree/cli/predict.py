@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import numpy as np
 
 from arbtree.cli import options, report
 from arbtree.cli.destination import Terminal, destination
@@ -14,14 +13,15 @@ from arbtree.cli.tables import model_reading_options
 from arbtree.cluster.dealing import deal, in_turn, roles, serve
 from arbtree.cluster.team import Team
 from arbtree.data.rows import Rows
-from arbtree.data.store import Names
+from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.reading import Reading
 from arbtree.tree.trained import TrainedTree, load_tree
 
 if TYPE_CHECKING:
     from arbtree.data.tables.stream import Batch
+    from arbtree.data.writers import Piece
 
-_Piece = tuple[Rows, tuple[np.ndarray, ...]]  # rows, and the fields of their Names if they have any
+_Named = tuple[Rows, "Piece"]  # rows, and their id columns
 
 
 @click.command(
@@ -32,7 +32,7 @@ _Piece = tuple[Rows, tuple[np.ndarray, ...]]  # rows, and the fields of their Na
 )
 @options.model
 @click.argument("data", type=options.PATH)
-@options.output("-", "A .csv, .tsv or .parquet file; - is CSV on standard output.")
+@options.output("-", "A .csv, .tsv, .parquet or .xlsx file; - is CSV on standard output.")
 @options.trust
 @options.force
 @model_reading_options
@@ -42,46 +42,44 @@ def predict(
 ) -> None:
     """Classify the rows of a table or a shard folder.
 
-    Writes the id column if there is one, the prediction, and p_LABEL for each class.
+    Writes the id columns if there are any, the prediction, and p_LABEL for each class.
     """
-    from arbtree.data.predictions import PREDICTIONS, Layout, format_of
+    from arbtree.data.predictions import Layout, format_of, predictions_with
 
     tree, form = load_tree(model, trust), format_of(output)
+    layout = Layout(tree.schema.classes, tree.schema.label_type, is_shard_folder(data))
 
-    def classify(piece: _Piece) -> np.ndarray:
-        rows, names = piece
-        ids = Names(*names).to_arrow() if names else None
-        return form.encode(layout.table(tree.probabilities(rows), rows.ids, ids))
+    def classify(named: _Named) -> "Piece":
+        rows, names = named
+        return form.encode(layout.table(tree.probabilities(rows), rows.ids, names.table()))
 
     readers, hands = roles(data, team)
     if not hands.leads:
-        layout: Layout = hands.broadcast(None)
         serve(hands, classify)
         return
 
     from arbtree.cli.scoring import note_surprises, open_share
 
     with (
-        team.on_leader(destination(output, PREDICTIONS, [model, data], force)) as file,
+        team.on_leader(destination(output, predictions_with(len(reading.id)), [model, data], force)) as file,
         open_share(data, tree, reading, team) as stream,
     ):
-        layout = hands.broadcast(Layout(tree.schema.classes, stream.id, bool(stream.folder)))
         on_screen = isinstance(file, Terminal)  # where a bar would draw over the rows
         with nullcontext(lambda _: None) if on_screen else report.progress("predicting") as advance:
             encoded = in_turn(readers, deal(hands, classify, _pieces(stream.unlabelled(), tree, advance)))
-            if file is not None:
-                form.write(layout.schema, encoded, file)
+            escaped = 0 if file is None else form.write(layout.schema(stream.ids), encoded, file)
     note_surprises(stream)
+    if escaped:
+        report.note(
+            f"Note: cells that a spreadsheet would run as formulas got a leading apostrophe: {escaped:,}. "
+            "An output that ends in .parquet or .xlsx keeps them as they are."
+        )
 
 
-def _pieces(batches: Iterable["Batch"], tree: TrainedTree, advance: report.Advance) -> Iterator[_Piece]:
+def _pieces(batches: Iterable["Batch"], tree: TrainedTree, advance: report.Advance) -> Iterator[_Named]:
     from arbtree.cli.scoring import pieces
-    from arbtree.data.tables.cells import bytes_of
+    from arbtree.data.writers import Piece
 
     for piece in pieces(batches, tree):
-        if piece.names is None:
-            yield piece.rows, ()
-        else:
-            text, offsets = bytes_of(piece.names)
-            yield piece.rows, (text, offsets.astype(np.int64))
+        yield piece.rows, Piece.of(piece.names)
         advance(len(piece.rows))

@@ -43,7 +43,7 @@ def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:
     for batch in batches:
         for start in range(0, len(batch.rows), size):
             cut = slice(start, start + size)
-            yield Batch(batch.rows[cut], None if batch.names is None else batch.names[cut])
+            yield Batch(batch.rows[cut], batch.names[cut])
 
 
 def note_surprises(stream: Stream) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from arbtree.cli import genomes, options, report, tables
 from arbtree.cluster.dealing import deal, serve
@@ -112,10 +111,11 @@ def _write_table(team: Team, path: Path, census: "Census | None", windowing: "Wi
 
     from arbtree.data.genome.table import columns, site_table
     from arbtree.data.predictions import format_of
+    from arbtree.data.writers import Piece
 
     form = format_of(path)
 
-    def encode(part: "Marked") -> np.ndarray:
+    def encode(part: "Marked") -> Piece:
         return form.encode(site_table(part, windowing))
 
     if not census:

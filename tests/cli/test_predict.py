@@ -65,5 +65,8 @@ def test_ranks_give_the_same_predictions_once(arbtree, mpirun, ranks):
 
 
 def test_csv_is_not_written_under_the_ending_of_another_format(arbtree):
-    assert "writes no .xlsx" in arbtree("predict", "model.arb", "doses.csv", "-o", "p.XLSX").error
-    assert not Path("p.XLSX").exists()
+    for name in ["p.XLS", "p.json.gz", "p.parquet.gz", "p.xlsx.gz"]:
+        assert (
+            f"writes no {name[1:].lower()}" in arbtree("predict", "model.arb", "doses.csv", "-o", name).error
+        )
+        assert not Path(name).exists()

@@ -1,19 +1,21 @@
 """A table or a shard folder, as batches of rows in a model's schema."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arbtree import codec
 from arbtree.data.rows import Rows
 from arbtree.data.schema import ROW_WEIGHT, Schema, SequenceColumn
 from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables import dates
+from arbtree.data.tables.cells import NO_TEXT, as_text
 from arbtree.data.tables.decoding import shard_chunk, shard_table
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.files import File
@@ -22,13 +24,14 @@ from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.roles import usable
 from arbtree.data.tables.table import Chunk, Table, chunks
+from arbtree.data.typed import UNDECLARED
 from arbtree.errors import UserError
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: Rows  # a label that the model does not know is encoding.UNKNOWN
-    names: pa.Array | None  # the id column's cells, as strings
+    names: pa.Table  # the id columns, as text
 
 
 class Stream:
@@ -39,7 +42,8 @@ class Stream:
         self._attributes = table.require([column.name for column in schema.columns], "the model needs")
         own = folder.schema if folder else schema  # a folder knows the parts that its columns play
         self._label, self._weight = table.label or own.label, own.weight
-        self.id = self._column(next(iter(reading.id), None), "--id", [own.id])  # None where the data has none
+        ids = [self._column(given, "--id", [own.id]) for given in [*reading.id] or (None,)]
+        self.ids = pa.schema({name: table.types.get(name, UNDECLARED) for name in ids if name})
         self.shards: Sequence[int] = range(len(folder.sizes) if folder else 0)  # those to be read
         self.notes = table.notes
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
@@ -70,18 +74,30 @@ class Stream:
         if self.folder and _coding(self.folder.schema) == _coding(self._schema):
             for shard in self.shards:
                 names = self.folder.names(shard)
-                yield Batch(self.folder.read(shard), names and names.to_arrow().cast(pa.string()))
+                cells = {name: names.to_arrow() for name in self.ids.names if names}
+                yield Batch(self.folder.read(shard), self._names(cells))
             return
-        schema = replace(self._schema, label=label, id=self.id, weight=weight, group=None)
+        schema = replace(self._schema, label=label, id=None, weight=weight, group=None)
         encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
-        columns = {name: name for name in (label, weight, self.id) if name} | self._attributes
+        columns = {name: name for name in (label, weight, *self.ids.names) if name} | self._attributes
         is_numeric = bool(label) and are_numbers(pa.array(schema.classes), self._table.notation)
         no_labels = NOT_AVAILABLE if is_numeric else ()
         for chunk in self._chunks(columns):
             kept = usable(chunk, label, weight, self.left_out, no_labels) if label else chunk
             rows = encoder.rows(kept)
             self.rows_without_values += int((~rows.packed[rows.packed[:, 0] == 0].any(axis=1)).sum())
-            yield Batch(rows, encoder.names(kept))
+            yield Batch(rows, self._names(kept.cells))
+
+    def _names(self, cells: Mapping[str, pa.Array]) -> pa.Table:
+        """Text files and shards know no padding, and no other way to say "missing" than an empty cell."""
+        names = {}
+        for field in self.ids:
+            texts = as_text(cells[field.name])
+            if self.folder or field.type == UNDECLARED:
+                texts = pc.ascii_trim_whitespace(texts)
+                texts = pc.if_else(pc.equal(texts, ""), NO_TEXT, texts)
+            names[field.name] = texts
+        return pa.table(names)
 
     def _chunks(self, columns: dict[str, str]) -> Iterator[Chunk]:
         if not self.folder:

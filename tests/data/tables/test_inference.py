@@ -88,7 +88,10 @@ def test_names_and_row_numbers_are_ids_but_dates_sequences_and_measurements_are_
     )
     assert (found.schema.id, found.summary["columns_left_out"]) == ("n", {"ids": ["name", "CustomerID"]})
     assert [column.name for column in found.schema.columns] == ["price", "day", "dna", "z"]
-    assert {name for batch in found.batches("shards") for name in batch.names.to_pylist()} >= {"007", "046"}
+    assert {name for batch in found.batches("shards") for name in batch.names[0].to_pylist()} >= {
+        "007",
+        "046",
+    }
 
 
 def test_bases_are_coded_in_either_case_and_an_ambiguous_one_is_missing(sharded, columns):

@@ -94,4 +94,4 @@ def test_ranks_share_the_shards_out_with_their_ids(sharded, write):
     trained = sharded(
         write("k,x,y / p,1,a / q,2,b / r,3,a / s,4,b"), "--id", "k", "--partition", "contiguous"
     )
-    assert [batch.names.to_pylist() for batch in trained.batches("shards", [1])] == [["r", "s"]]
+    assert [batch.names["k"].to_pylist() for batch in trained.batches("shards", [1])] == [["r", "s"]]
