@@ -1,7 +1,7 @@
 """What the columns of a table mean. One schema, fixed when sharding, serves all shards and their model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,8 @@ ROW_WEIGHT = "row_weight"  # a column of this name holds weights, with no need f
 class NumberColumn:
     name: str
     edges: Doubles  # see bin_edges
+    decimal: str | None = field(default=None, kw_only=True)  # the mark, where the training data had one
+    unit: str = field(default="", kw_only=True)  # that its cells were written with, such as "kg"
 
     def __post_init__(self) -> None:
         require(len(self.edges) <= BYTE_VALUES - 2, "a column has too many bins")
@@ -42,7 +44,7 @@ class NumberColumn:
 class DateColumn(NumberColumn):
     """Its numbers are days since the start of 1970."""
 
-    format: str  # how the training data wrote them: as for strptime, or "iso"
+    format: str  # how the training data wrote them: as for --date-format, or "iso"
 
 
 @stored("category column")

@@ -13,6 +13,7 @@ import native_kernels as kernels
 from arbtree.errors import abridged
 
 NO_TEXT = pa.scalar(None, pa.string())
+TRUTHS = dict.fromkeys(("false", "f", "no", "n", "0"), 0) | dict.fromkeys(("true", "t", "yes", "y", "1"), 1)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,23 @@ def words(cells: pa.Array, missing: Sequence[str]) -> Words:
 def as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), pa.scalar(None, cells.type), cells)
+        numbers = cells.to_numpy(zero_copy_only=False).astype(float)
+        if (
+            are_long := (np.abs(numbers) >= 1e10) & (np.abs(numbers) < 2**63) & (np.floor(numbers) == numbers)
+        ).any():
+            whole = pa.array(np.where(are_long, numbers, 0).astype(np.int64))  # Arrow would write 1e+10
+            return pc.if_else(are_long, whole.cast(pa.string()), cells.cast(pa.string()))
     return cells if cells.type == pa.string() else cells.cast(pa.string())
+
+
+def declared_kind(declared: pa.DataType | None) -> str | None:
+    """One of the kinds of `Schema.label_type`, or None."""
+    if declared is None or pa.types.is_dictionary(declared):
+        return declared and declared_kind(declared.value_type)
+    if declared in (pa.string(), pa.large_string(), pa.string_view()):
+        return "text"
+    kinds = {"boolean": pa.types.is_boolean, "integer": pa.types.is_integer, "float": pa.types.is_floating}
+    return next((kind for kind, fits in kinds.items() if fits(declared)), None)
 
 
 def tidy(cells: pa.Array, missing: Sequence[str]) -> pa.Array:

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ import pyarrow.compute as pc
 
 from arbtree.data.rows import Rows
 from arbtree.data.schema import (
-    MAX_CATEGORIES,
     CategoryColumn,
     Column,
     DateColumn,
@@ -22,55 +20,22 @@ from arbtree.data.schema import (
 )
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import (
+    TRUTHS,
     Words,
     as_text,
-    by_gist,
     bytes_of,
     flags,
     gist,
-    quoted,
     text_hashes,
     tidy,
 )
-from arbtree.data.tables.numbers import look_like_numbers
+from arbtree.data.tables.date_reader import no_date, read_dates
+from arbtree.data.tables.number_reader import NumberReader, other_unit
+from arbtree.data.tables.numbers import TIME_UNITS, is_optional
 from arbtree.data.tables.roles import weights
 from arbtree.data.tables.table import Chunk, Table
-
-UNKNOWN = -1  # the place of a text that is missing, or not in a vocabulary
-_AS_CATEGORIES = "When training, --categorical takes a column as it is."
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    texts: Sequence[str]
-
-    def places(self, texts: pa.Array) -> np.ndarray:
-        """A text that is spelled a little differently still finds its place, if just one fits."""
-        places = (
-            pc.index_in(texts, self._array).fill_null(UNKNOWN).to_numpy(zero_copy_only=False, writable=True)
-        )
-        if len(self.texts) != MAX_CATEGORIES:  # else there is no end of texts that were left out
-            lost = np.flatnonzero(places == UNKNOWN)
-            for place, text in zip(lost, texts.take(lost).to_pylist() if len(lost) else (), strict=True):
-                places[place] = UNKNOWN if text is None else self._by_gist.get(gist(text), UNKNOWN)
-        return places
-
-    def hashes(self, texts: pa.Array, places: np.ndarray) -> np.ndarray:
-        """Of the vocabulary's own spelling, for a text that has a place in it."""
-        return np.where(places == UNKNOWN, text_hashes(texts), self._hashes[places])
-
-    @cached_property
-    def _hashes(self) -> np.ndarray:
-        return text_hashes(self._array)
-
-    @cached_property
-    def _array(self) -> pa.Array:
-        return pa.array(self.texts, pa.string())
-
-    @cached_property
-    def _by_gist(self) -> dict[str, int]:
-        place_of = {text: place for place, text in enumerate(self.texts)}
-        return {key: place_of[group[0]] for key, group in by_gist(self.texts).items() if len(group) == 1}
+from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
+from arbtree.errors import UserError
 
 
 @dataclass
@@ -91,7 +56,7 @@ class Encoder:
             for column in self.schema.columns
             if isinstance(column, CategoryColumn)
         }
-        self._date_formats: dict[tuple[Table, str], str] = {}
+        self._readers: dict[tuple[Table, str], NumberReader] = {}
 
     def rows(self, chunk: Chunk) -> Rows:
         """A label that the schema lacks becomes UNKNOWN."""
@@ -122,53 +87,55 @@ class Encoder:
             case DateColumn():
                 return self._days(chunk, column)
             case NumberColumn():
-                return _numbers(chunk, column.name)
+                return self._numbers(chunk, column)
             case SequenceColumn():
                 return _letters(chunk, column)
         words, vocabulary = chunk.words(column.name), self._vocabularies[column.name]
-        places = vocabulary.places(words.texts)
+        texts = vocabulary.respelled(words.texts)
+        places = vocabulary.places(texts)
         unlisted = (places == UNKNOWN) & flags(words.texts.is_valid())
         if isinstance(column, ManyValuedColumn):
-            hashes.append(vocabulary.hashes(words.texts, places).take(words.places))
+            hashes.append(vocabulary.hashes(texts, places).take(words.places))
             places[unlisted] = len(column.categories)
         if unlisted.any() and (column.is_complete or not isinstance(column, ManyValuedColumn)):
             counter = self.unseen if column.is_complete else self.too_rare
             counter[column.name] += int(words.counts()[unlisted].sum())
         return places.take(words.places)
 
+    def _numbers(self, chunk: Chunk, column: NumberColumn) -> np.ndarray:
+        name, key = column.name, (chunk.table, column.name)
+        if key not in self._readers:
+            self._readers[key] = NumberReader(chunk.table, name, column.decimal)
+        reader = self._readers[key]
+        try:
+            numbers, units = reader.read(chunk)
+        except UserError:
+            if column.edges.tolist() not in ([], [0.5]):  # as for a column of 0 and 1
+                raise
+            numbers, units = reader.read(replace(chunk, cells={name: _as_digits(chunk.words(name))}))
+        if reader.doubt:
+            raise reader.doubt
+        for unit, row in units.items():
+            is_time = unit in TIME_UNITS and column.unit in TIME_UNITS
+            if not (unit in ("", column.unit) or is_time or (is_optional(unit) and not column.unit)):
+                raise other_unit(chunk, name, row, column.unit)
+        return numbers
+
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
-        texts = dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing)
-        key = chunk.table, column.name
-        if self.date_formats and key not in self._date_formats and texts.null_count < len(texts):
-            self._date_formats[key] = self._date_format(chunk.table, column, texts)
-        days, strays = dates.days(texts, format := self._date_formats.get(key, column.format))
+        if self.date_formats:
+            return read_dates(chunk, column, self.date_formats)
+        days, strays = dates.days(
+            dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing), column.format
+        )
         if len(strays):
-            example = "2024-01-31" if format == dates.ISO else format
-            remedy = f"Mend it, or add --date-format FORMAT or --missing TEXT. {_AS_CATEGORIES}"
-            raise chunk.fault(column.name, strays[0], f"is no date like {example}. {remedy}")
+            raise no_date(chunk, column.name, strays[0], column.format)
         return days
 
-    def _date_format(self, table: Table, column: DateColumn, texts: pa.Array) -> str:
-        """A file's first dates settle it."""
-        usual = table.notation.date_format or column.format
-        fitting = dates.readings(texts, [usual]) or dates.readings(texts, [column.format, *self.date_formats])
-        if len(fitting) > 1:
-            raise dates.unclear(table.source, column.name, fitting)
-        return next(iter(fitting), usual)
 
-
-def _numbers(chunk: Chunk, name: str) -> np.ndarray:
-    numbers, strays = chunk.table.notation.numbers(chunk.cells[name])
-    if not len(strays):
-        return numbers
-    row, text = strays[0], chunk.cells[name][strays[0]].as_py().strip()
-    if look_like_numbers(pa.array([text]))[0]:
-        fault = "has a mark that is unclear, or unlike other numbers'. Add --decimal '.' or --decimal ','"
-    elif chunk.ids[row] == 0 and chunk.table.header_guessed:
-        fault = "is no number. If this row is the header, add --skip N; else mend it, or add --missing TEXT"
-    else:
-        fault = f"is no number, in a column of numbers. Mend it, or add --missing {quoted(text)}"
-    raise chunk.fault(name, row, f"{fault}. {_AS_CATEGORIES}")
+def _as_digits(words: Words) -> pa.Array:
+    """The cells with 1 for the likes of `true` and `yes`, and 0 for their opposites."""
+    texts = [text and str(TRUTHS.get(gist(text), text)) for text in words.texts.to_pylist()]
+    return pa.array(texts, pa.string()).take(words.places)
 
 
 def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:

@@ -24,21 +24,18 @@ from arbtree.data.schema import (
 )
 from arbtree.data.space import bin_edges
 from arbtree.data.tables import dates
-from arbtree.data.tables.cells import by_gist, gist, listed, natural_order, quoted
+from arbtree.data.tables.cells import by_gist, declared_kind, gist, listed, natural_order, quoted
 from arbtree.data.tables.labels import LABEL_NAMES, check_header, find_classes
-from arbtree.data.tables.roles import declared_kind
+from arbtree.data.tables.number_tally import ID_NAME, GuessedNumberTally, NumberTally
 from arbtree.data.tables.strays import meant_column
-from arbtree.data.tables.survey import Survey
+from arbtree.data.tables.survey import Survey, Tally
 from arbtree.data.tables.table import Table
 from arbtree.data.tables.tallies import (
     AMBIGUOUS_BASES,
     FEW_VALUES,
-    ID_NAME,
     NUCLEOTIDES,
     DateTally,
     LetterTally,
-    NumberTally,
-    Tally,
     TextTally,
 )
 from arbtree.errors import UserError, abridged
@@ -62,7 +59,7 @@ def infer_schema(survey: Survey) -> tuple[Schema, Findings]:
         reason = f"with a label in the column {quoted(roles.label)}" if survey.left_out else "of data"
         raise UserError(f"{table.source} has no rows {reason}. Check the file, and --label.")
     check_header(survey)
-    classes = find_classes(survey)
+    classes = find_classes(survey, findings.notes)
     findings.notes += _spellings(roles.label, classes)
     columns = []
     for name, tally in survey.tallies.items():
@@ -75,7 +72,7 @@ def infer_schema(survey: Survey) -> tuple[Schema, Findings]:
     _check_columns(survey, columns, findings)
     identity = roles.id or _identity(table, findings.ids)
     described = (roles.label, identity, roles.weight, roles.group, table.names, table.header)
-    typed = (table.notation.missing, declared_kind(table, roles.label))
+    typed = (table.notation.missing, declared_kind(table.types.get(roles.label)))
     return Schema(tuple(_with_bases(survey, columns)), classes, *described, *typed), findings
 
 
@@ -89,22 +86,36 @@ def _identity(table: Table, ids: list[str]) -> str | None:
 def _column(survey: Survey, name: str, tally: Tally, notes: list[str]) -> Column | None:
     """None for an id."""
     match tally:
-        case NumberTally() if tally.is_id and name not in survey.roles.numeric:
+        case GuessedNumberTally() if tally.is_id:
             return None
         case NumberTally():
-            return NumberColumn(name, bin_edges(tally.sample.numbers()))
+            return _number_column(name, tally, notes)
         case DateTally():
-            return _date_column(survey, name, tally)
+            return _date_column(survey, name, tally, notes)
         case LetterTally():
             return _sequence_column(survey, name, tally)
     if name in survey.roles.numeric:
-        return NumberColumn(name, np.empty(0))  # encoding it names the first word
+        raise survey.faults[name]
     if name not in survey.roles.categorical:
-        if name not in survey.table.categorical and (column := meant_column(name, tally, notes)):
+        if name not in survey.table.categorical and (column := meant_column(survey, name, tally, notes)):
             return column
-        if tally.filled >= FEW_VALUES and tally.nearly_all_differ:
+        if tally.is_id:
             return None
     return _category_column(name, tally, notes)
+
+
+def _number_column(name: str, tally: NumberTally, notes: list[str]) -> NumberColumn:
+    for table, doubt in tally.doubts().items():
+        if getattr(table, "separator", None) != "," or tally.filled < FEW_VALUES:
+            raise doubt
+    if tally.doubts():  # where commas separate the cells, they seldom start fractions
+        notes.append(f"commas in {quoted(name)} are taken to separate thousands; if not, add --decimal ,")
+    if isinstance(tally, GuessedNumberTally) and tally.counts_rows and tally.filled >= FEW_VALUES:
+        notes.append(
+            f"{quoted(name)} rises by one a row, and is kept as a time; "
+            f"if it only numbers the rows, add --id {quoted(name)}"
+        )
+    return NumberColumn(name, bin_edges(tally.sample.numbers()), decimal=tally.mark, unit=tally.unit)
 
 
 def _sequence_column(survey: Survey, name: str, tally: LetterTally) -> SequenceColumn:
@@ -117,11 +128,16 @@ def _sequence_column(survey: Survey, name: str, tally: LetterTally) -> SequenceC
     return SequenceColumn(name, tally.length, alphabet)
 
 
-def _date_column(survey: Survey, name: str, tally: DateTally) -> DateColumn:
+def _date_column(survey: Survey, name: str, tally: DateTally, notes: list[str]) -> DateColumn:
     (format, sample), *others = tally.samples.items()
     for other, other_sample in others:
         if not np.array_equal(sample.numbers(), other_sample.numbers()):
             raise dates.unclear(survey.table.source, name, [format, other])
+    if dates.lacks_century(format) and dates.is_far_ahead(sample.high):
+        if format != survey.table.notation.date_format:
+            doubt = f"the century of the years in {quoted(name)} is in doubt"
+            raise UserError(f"{survey.table.source}: {doubt}. {dates.century_remedy(format)}")
+        notes.append(f"years in {quoted(name)} are read as 1969 to 2068; %y[1930] for %y starts them in 1930")
     return DateColumn(name, bin_edges(sample.numbers()), format)
 
 

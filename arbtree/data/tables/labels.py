@@ -7,18 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.space import MAX_CLASSES
-from arbtree.data.tables.cells import gist, listed, natural_order, quoted
-from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
-from arbtree.data.tables.survey import Survey
+from arbtree.data.tables.cells import declared_kind, gist, listed, natural_order, quoted
+from arbtree.data.tables.number_tally import NumberTally
+from arbtree.data.tables.numbers import NOT_AVAILABLE, amounts, are_numbers
+from arbtree.data.tables.survey import Survey, Tally
 from arbtree.data.tables.tallies import (
     FEW_VALUES,
     SEQUENCE_PATTERN,
     LetterTally,
-    NumberTally,
-    Tally,
     TextTally,
 )
-from arbtree.errors import UserError
+from arbtree.errors import UserError, abridged
 
 LABEL_NAMES = ("class", "label", "target", "outcome", "y")
 
@@ -50,15 +49,21 @@ def _is_like_cells(name: str, tally: Tally) -> bool | None:
     return None
 
 
-def find_classes(survey: Survey) -> tuple[str, ...]:
-    """Where labels are numbers, `NA` is none of them, and `1.0` beside `1` is the same one."""
+def find_classes(survey: Survey, notes: list[str]) -> tuple[str, ...]:
+    """Where labels are numbers, `NA` is none of them, and `1.0` is `1` unless they are codes."""
     texts = survey.labels.counted()[0]
     if len(texts) > MAX_CLASSES:
         raise _refusal(survey, f"has over {MAX_CLASSES:,} different values, which is the limit")
     spellings = set(texts.to_pylist())
+    label, merged = survey.roles.label, ""
     if are_numbers(texts, survey.table.notation):
-        spellings -= {text for text in spellings if text != gist(text) and gist(text) in spellings}
         spellings -= set(NOT_AVAILABLE)
+        alike = natural_order(text for text in spellings if text != gist(text) and gist(text) in spellings)
+        if alike and not _are_codes(survey):
+            spellings -= set(alike)
+            pairs = abridged([f"{quoted(text)} as {quoted(gist(text))}" for text in alike], 3)
+            merged = f"counts {pairs}; if these are different classes, add --categorical {quoted(label)}"
+            notes.append(f"the label {quoted(label)} {merged}")
     classes = natural_order(spellings)
     if broken := [text for text in classes if text.count("\n") > 1]:
         raise UserError(
@@ -66,11 +71,23 @@ def find_classes(survey: Survey) -> tuple[str, ...]:
             "Close the quotation mark before it."
         )
     if len(classes) < 2:
-        raise _refusal(survey, f"has only the value {listed(classes)}, so there is nothing to learn")
+        raise _refusal(
+            survey,
+            f"has only the value {listed(classes)}, so there is nothing to learn",
+            merged and f"It {merged}.",
+        )
     if survey.roles.label not in survey.roles.categorical and (likeness := _likeness(survey, classes)):
         vouch = f"If these are classes, add --categorical {quoted(survey.roles.label)}."
         raise _refusal(survey, f"looks like {likeness}: {listed(classes, 3)}", vouch)
     return classes
+
+
+def _are_codes(survey: Survey) -> bool:
+    label, table = survey.roles.label, survey.table
+    return (
+        label in survey.roles.categorical | table.categorical
+        or declared_kind(table.types.get(label)) == "text"
+    )
 
 
 def _likeness(survey: Survey, classes: tuple[str, ...]) -> str | None:
@@ -78,7 +95,8 @@ def _likeness(survey: Survey, classes: tuple[str, ...]) -> str | None:
         return "a sequence"
     if len(classes) <= FEW_VALUES:
         return None
-    numbers, strays = survey.table.notation.numbers(pa.array(classes))
+    found = amounts(pa.array(classes))
+    numbers, strays = found.numbers(), np.flatnonzero(~found.are_plain)
     if not len(strays) and (numbers != np.round(numbers)).any():
         return "a measurement"
     if 2 * len(classes) > survey.rows:

@@ -1,9 +1,8 @@
-"""Cells as numbers, in the notation of their file."""
+"""Cells as numbers, each on its own: under either decimal mark, and with its unit."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,94 +13,138 @@ from arbtree.data.tables.cells import NO_TEXT, flags, tidy
 # These are missing among numbers or dates, and values among words.
 NOT_AVAILABLE = tuple(r"NA N/A n/a na #N/A <NA> NaN nan NaT NULL null None \N . - --".split())  # noqa: SIM905
 SECONDS_A_DAY = 86_400
+OTHER_MARK = {".": ",", ",": "."}
+TIME_UNITS = DAY, _MINUTES, _SECONDS = "day", "h:mm", "h:mm:ss"  # all are read as days
 
-_OTHER_MARK = {".": ",", ",": "."}
-_CURRENCY = "[$€£¥]"
-_SPECIAL = "(?i:inf|infinity|nan)"
-_DURATION = r"^(?P<d>-?\d+) days?(?:,? \+?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?))?$"  # pandas'
+_CURRENCY = "(?:US|AU|CA|NZ|HK|[ACRS])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_UNIT = r"(?:sq\.? |fl\.? )?[A-Za-zμ°Ω][A-Za-zμłč/]{0,7}(?:/[a-z]+[23]|\.)?|[kcm]?m[23]"
+_AMOUNT = (
+    rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<inner_sign>[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?|(?i:infinity|inf|nan))"
+    rf"(?P<late_sign>[-)]?) ?(?P<after>%|{_CURRENCY}|{_UNIT})?(?P<last_sign>\)?)$"
+)
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}  # accountants put a loss in brackets
+_TIME = (
+    r"^(?:(?P<days>-?\d+) days?,? ?\+?)?"  # as pandas writes a duration
+    r"(?:(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?: ?(?P<half>[AaPp])[Mm])?)?$"
+)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction to some, thousands to others
-
-
-def _pattern(decimal: str | None) -> str:
-    """A number as people write it. Without a decimal mark, only one that reads the same everywhere."""
-    mark = re.escape(decimal or ".")
-    between = f"[{_OTHER_MARK[decimal]} ']" if decimal else "[ ']"
-    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{between}\d{{3}})+)(?:{mark}\d*)?|{mark}\d+"
-    number = rf"(?:{digits})(?:[eE][-+]?\d+)?"
-    return rf"^[-+]?(?:{_SPECIAL}|{_CURRENCY} ?{number}|{number}(?: ?(?:%|{_CURRENCY}))?)$"
 
 
 @dataclass(frozen=True)
 class Notation:
+    """What the user or the format has said of all the cells of a table."""
+
     missing: tuple[str, ...] = ()
-    decimal: str | None = None  # None where the file has not shown its mark
+    decimal: str | None = None
     date_format: str | None = None
 
-    def numbers(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """[row] numbers, NaN where there is none; and the places of the cells that hold something else."""
-        strays = np.empty(0, np.int64)
-        values = self._cast(cells)
-        if values is None:
-            texts = tidy(cells, self.missing + NOT_AVAILABLE)
-            if (values := self._cast(texts)) is None:
-                values = self._parse(texts)
-                strays = np.flatnonzero(flags(pc.and_(texts.is_valid(), values.is_null())))
-        numbers = values.to_numpy(zero_copy_only=False)
-        if self.missing:
-            numbers = np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
-        return numbers, strays
 
-    @cached_property
-    def _missing_numbers(self) -> np.ndarray:
-        return Notation(decimal=self.decimal).numbers(pa.array(self.missing))[0]
+@dataclass(frozen=True)
+class Amounts:
+    under: dict[str, np.ndarray]  # [text] its number under each decimal mark, or NaN
+    units: np.ndarray  # [text] empty for a bare number or a percentage
+    strays: np.ndarray  # [text] whether it is neither a number nor missing
 
-    def _cast(self, cells: pa.Array) -> pa.Array | None:
-        """The fast way, for what a program wrote."""
-        if isinstance(cells, pa.NumericArray):
-            return cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False)
-        if self.decimal == ",":
-            return None
-        try:
-            cells[:8].cast(pa.float64())  # Arrow goes on past a failure, and slowly
-            return cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+    def numbers(self, mark: str = ".") -> np.ndarray:
+        """The mark counts only for a text that can be read under both."""
+        return np.where(np.isnan(self.under[mark]), self.under[OTHER_MARK[mark]], self.under[mark])
 
-    def _parse(self, texts: pa.Array) -> pa.Array:
+    @property
+    def are_plain(self) -> np.ndarray:
+        """[text] whether it is a number that could stand among bare ones."""
+        kinds = [unit for unit in set(self.units) if is_optional(unit)]
+        return np.isin(self.units, kinds) & ~np.isnan(self.numbers())
+
+
+def amounts(cells: pa.Array) -> Amounts:
+    """Numbers as people write them: `-$1,234.50`, `(12,5 €)`, `25%`, `628.7 kg`, `13:44`, `2 days`."""
+    texts = tidy(cells, NOT_AVAILABLE)
+    strays = flags(texts.is_valid())
+    under = {mark: np.full(len(texts), np.nan) for mark in OTHER_MARK}
+    units = np.full(len(texts), "", object)
+    if pc.match_substring_regex(texts, r"\d|^.?(?i:inf|nan)").true_count:
         texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
-        durations = _days(texts)
-        texts = pc.if_else(pc.match_substring_regex(texts, _pattern(self.decimal)), texts, NO_TEXT)
-        percent = pc.ends_with(texts, "%")
-        texts = pc.replace_substring_regex(texts, f"[{_OTHER_MARK[self.decimal or '.']} '%]|{_CURRENCY}", "")
-        values = pc.replace_substring(texts, ",", ".").cast(pa.float64())
-        return pc.coalesce(pc.if_else(percent, pc.divide(values, 100), values), durations)
+        texts = pc.replace_substring(texts, "’", "'")
+        for read in (_quantities, _times):
+            places, point, comma, own_units = read(texts)
+            under["."][places], under[","][places], units[places] = point, comma, own_units
+            strays[places] = False
+    return Amounts(under, units, strays)
 
 
-def _days(texts: pa.Array) -> pa.Array:
-    """Null for a text that is no duration."""
-    if not pc.match_substring(texts, " day").true_count:
-        return pa.nulls(len(texts), pa.float64())
-    parts = (pc.utf8_lpad(part, 1, "0") for part in pc.extract_regex(texts, _DURATION).flatten())
-    days, hours, minutes, seconds = (part.cast(pa.float64()).to_numpy(zero_copy_only=False) for part in parts)
-    return pa.array((((days * 24 + hours) * 60 + minutes) * 60 + seconds) / SECONDS_A_DAY, from_pandas=True)
+def is_optional(unit: str) -> bool:
+    """Whether numbers with this unit may stand among bare ones."""
+    return unit in ("", DAY) or bool(re.fullmatch(_CURRENCY, unit))
 
 
 def are_numbers(labels: pa.Array, notation: Notation) -> bool:
     """Whether distinct labels are two or more numbers, with at most the likes of `NA` beside them."""
-    numbers, strays = notation.numbers(labels)
-    return not len(strays) and len(numbers[~np.isnan(numbers)]) > 1
+    found = amounts(tidy(labels, notation.missing + NOT_AVAILABLE).drop_null())
+    return len(found.units) > 1 and bool(found.are_plain.all())
+
+
+def _quantities(texts: pa.Array) -> tuple[np.ndarray, ...]:
+    """The places of the texts that are such, their numbers under a point and a comma, and their units."""
+    places, parts = _matches(texts, _AMOUNT)
+    signs = _joined(parts, "sign", "inner_sign", "late_sign", "last_sign")
+    factors = _floats(pa.array(_SIGNS.values()).take(pc.index_in(signs, pa.array(_SIGNS.keys()))))
+    units = _joined(parts, "before", "after")
+    is_file_name = pc.match_substring_regex(_joined(parts, "digits", "after"), "[.,][A-Za-z]")
+    point, comma = (_digits(parts["digits"], mark) for mark in ".,")
+    fit = ~np.isnan(factors) & ~flags(is_file_name) & flags(pc.or_(point.is_valid(), comma.is_valid()))
+    divisors = factors * np.where(flags(pc.equal(units, "%")), 100, 1)
+    names = pc.dictionary_encode(units)
+    singular = [re.sub(r"%|(?<=[a-z]{2})s?\.?$", "", name) for name in names.dictionary.to_pylist()]
+    own_units = np.array(singular, object)[names.indices.to_numpy()]
+    found = places, _floats(point) / divisors, _floats(comma) / divisors, own_units
+    return tuple(part[fit] for part in found)
+
+
+def _digits(texts: pa.Array, mark: str) -> pa.Array:
+    """Null where they are no number under this mark. India groups its thousands in twos, but for the last."""
+    between = f"[{OTHER_MARK[mark]} ']"
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{between}\d{{3}})+|[1-9]\d?(?:{between}\d\d)+{between}\d{{3}}"
+    fit = pc.match_substring_regex(texts, rf"^(?:(?:{whole})(?:[{mark}]\d*)?(?:[eE].*)?|[A-Za-z]+)$")
+    texts = pc.if_else(fit, texts, NO_TEXT)
+    for old, new in (OTHER_MARK[mark], ""), (" ", ""), ("'", ""), (",", "."):
+        texts = pc.replace_substring(texts, old, new)
+    return texts.cast(pa.float64())
+
+
+def _times(texts: pa.Array) -> tuple[np.ndarray, ...]:
+    """As `_quantities`, for durations and times of day."""
+    places, parts = _matches(texts, _TIME)
+    names = "days", "hours", "minutes", "seconds"
+    days, hours, minutes, seconds = (_floats(pc.utf8_lpad(parts[name], 1, "0")) for name in names)
+    has = {name: flags(pc.not_equal(part, "")) for name, part in parts.items()}
+    hours = np.where(has["half"], hours % 12 + 12 * flags(pc.is_in(parts["half"], pa.array("Pp"))), hours)
+    numbers = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) / SECONDS_A_DAY
+    return places, numbers, numbers, np.select([has["days"], has["seconds"]], [DAY, _SECONDS], _MINUTES)
+
+
+def _matches(texts: pa.Array, pattern: str) -> tuple[np.ndarray, dict[str, pa.Array]]:
+    """The places of the texts that match, and their named groups."""
+    places = np.flatnonzero(flags(pc.match_substring_regex(texts, pattern)))  # far quicker than extracting
+    groups = pc.extract_regex(texts.take(places), pattern)
+    return places, {group.name: groups.field(group.name) for group in groups.type}
+
+
+def _joined(parts: dict[str, pa.Array], *names: str) -> pa.Array:
+    return pc.binary_join_element_wise(*(parts[name] for name in names), "")
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark under which more of the cells are numbers; None at a tie."""
-    texts = pc.utf8_normalize(tidy(pa.array(cells, pa.string()), ()), "NFKC")
-    point, comma = (flags(pc.match_substring_regex(texts, _pattern(mark))).sum() for mark in ".,")
-    return None if point == comma else "." if point > comma else ","
-
-
-def look_like_numbers(texts: pa.Array) -> np.ndarray:
-    """Under either mark."""
-    return flags(pc.match_substring_regex(texts, f"{_pattern('.')}|{_pattern(',')}"))
+    point, comma = (
+        np.isnan(numbers).sum() for numbers in amounts(pa.array(cells, pa.string())).under.values()
+    )
+    return None if point == comma else "." if point < comma else ","
 
 
 def reads_two_ways(text: str) -> bool:

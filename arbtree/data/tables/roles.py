@@ -5,10 +5,11 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from arbtree.data.schema import ROW_WEIGHT
 from arbtree.data.tables.cells import flags, quoted, tidy
+from arbtree.data.tables.number_reader import NumberReader
+from arbtree.data.tables.numbers import amounts
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Chunk, Table, unnamed
 from arbtree.errors import UserError
@@ -22,6 +23,7 @@ NO_WEIGHT = "a weight of 0"
 class Roles:
     label: str
     id: str | None
+    other_ids: tuple[str, ...]  # shards carry only one
     weight: str | None
     group: str | None
     attributes: tuple[str, ...]  # the rest, in the file's order; some may turn out to be ids
@@ -46,17 +48,19 @@ def assign_roles(table: Table, reading: Reading) -> Roles:
     def column(option: str, given: str | None) -> str | None:
         return next(iter(columns(option, [given])), None)
 
-    label, identity = column("--label", reading.label), next(iter(columns("--id", reading.id)), None)
+    label, ids = column("--label", reading.label), list(dict.fromkeys(columns("--id", reading.id)))
     weight, ignored = column("--weight", reading.weight), columns("--ignore", reading.ignore)
     if not weight and ROW_WEIGHT in table.names and ROW_WEIGHT not in parts:
         weight = column("--weight", ROW_WEIGHT)
-    group = identity if reading.group in reading.id[:1] else column("--group", reading.group)
+    group = reading.group and table.column(reading.group, "--group")
+    group = group if group in ids else column("--group", reading.group)
     label = label or _default_label(table, parts)
     attributes = tuple(name for name in table.names if name not in parts and name != label)
     parts.pop(label, None)  # --categorical may vouch for it
     return Roles(
         label,
-        identity,
+        next(iter(ids), None),
+        tuple(ids[1:]),
         weight,
         group,
         attributes,
@@ -83,22 +87,19 @@ def _default_label(table: Table, taken: Container[str]) -> str:
     return table.label if table.label in free else free[-1]
 
 
-def declared_kind(table: Table, name: str) -> str | None:
-    """One of the kinds of `Schema.label_type`, where the file declares one."""
-    declared = table.types.get(name, pa.null())
-    declared = declared.value_type if pa.types.is_dictionary(declared) else declared
-    if declared in (pa.string(), pa.large_string(), pa.string_view()):
-        return "text"
-    kinds = {"boolean": pa.types.is_boolean, "integer": pa.types.is_integer, "float": pa.types.is_floating}
-    return next((kind for kind, fits in kinds.items() if fits(declared)), None)
-
-
 def weights(chunk: Chunk, name: str | None) -> np.ndarray:
     if name is None:
         return np.ones(len(chunk))
-    numbers, _ = chunk.table.notation.numbers(chunk.cells[name])
+    reader = NumberReader(chunk.table, name)
+    try:
+        numbers, _ = reader.read(chunk)
+    except UserError:
+        if not np.isnan(numbers := amounts(chunk.cells[name]).numbers()).any():
+            raise
     if len(faults := np.flatnonzero(~((numbers >= 0) & (numbers <= MAX_WEIGHT)))):
         raise chunk.fault(name, faults[0], f"is no weight. Give each row a number from 0 to {MAX_WEIGHT:g}.")
+    if reader.doubt:
+        raise reader.doubt
     return numbers.copy()
 
 

@@ -13,8 +13,9 @@ from arbtree.data.schema import Schema
 from arbtree.data.spool import Dealt, write_shards
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, natural_order
-from arbtree.data.tables.encoding import UNKNOWN, Encoder, Vocabulary
+from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.formats import local_files, open_table
+from arbtree.data.tables.id_watch import IdWatch
 from arbtree.data.tables.inference import infer_schema
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.data.tables.roles import Roles, assign_roles
@@ -22,6 +23,7 @@ from arbtree.data.tables.stash import Stash
 from arbtree.data.tables.summary import Summary, summarise
 from arbtree.data.tables.survey import Survey, survey
 from arbtree.data.tables.table import Chunk, Table, unnamed
+from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
 from arbtree.errors import UserError
 
 Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
@@ -39,15 +41,17 @@ def shard_tables(
         schema, findings = infer_schema(surveyed)
         class_counts = _class_counts(surveyed, schema)
         dealer = Dealer(sharding, schema.space, class_counts)
+        watch = IdWatch(findings.ids, surveyed.rows)
         with progress("sharding", surveyed.rows) as advance:
             groups: set[int] = set()
-            batches = _dealt(stash.drain(), Encoder(schema), dealer, groups, advance)
+            batches = _dealt(stash.drain(), Encoder(schema), dealer, watch, groups, advance)
             entries = write_shards(folder, dealer.shards, schema.space, batches)
     manifest = Manifest(
         schema, dealer.partition, entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
     )
     manifest.write(folder)
     findings.notes[:0] = [note for table in tables for note in table.notes]
+    findings.notes += watch.notes()
     return summarise(manifest, surveyed, findings)
 
 
@@ -80,12 +84,14 @@ def _dealt(
     chunks: Iterator[Chunk],
     encoder: Encoder,
     dealer: Dealer,
+    watch: IdWatch,
     groups: set[int],
     advance: Callable[[float], None],
 ) -> Iterator[Dealt]:
     """Adds the rows' groups to `groups`, until there are many."""
     for chunk in chunks:
         rows, names = encoder.rows(chunk), encoder.names(chunk)
+        watch.add(chunk, rows.labels)
         if not (known := rows.labels != UNKNOWN).all():
             rows, names = rows[known], None if names is None else names.filter(known)
         if rows.groups is not None and len(groups) < MANY_GROUPS:

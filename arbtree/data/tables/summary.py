@@ -71,7 +71,7 @@ class Summary:
 def summarise(manifest: Manifest, survey: Survey, findings: Findings) -> Summary:
     schema, class_counts = manifest.schema, manifest.class_counts
     gaps = {column.name: survey.rows - survey.tallies[column.name].filled for column in schema.columns}
-    ids = [name for name in findings.ids if name != schema.id]
+    ids = [name for name in (*survey.roles.other_ids, *findings.ids) if name not in (schema.id, schema.group)]
     left_out = {"ignored": list(survey.roles.ignored), "ids": ids, "empty": findings.empty}
     return Summary(
         manifest,

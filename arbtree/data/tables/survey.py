@@ -10,10 +10,15 @@ import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import gist
+from arbtree.data.tables.number_reader import OtherMark
+from arbtree.data.tables.number_tally import GuessedNumberTally, NumberTally
 from arbtree.data.tables.roles import Roles, usable
 from arbtree.data.tables.stash import Stash
 from arbtree.data.tables.table import Chunk, Table, chunks
-from arbtree.data.tables.tallies import DateTally, LetterTally, NucleotideTally, NumberTally, Tally, TextTally
+from arbtree.data.tables.tallies import DateTally, LetterTally, NucleotideTally, TextTally
+from arbtree.errors import UserError
+
+Tally = NumberTally | DateTally | LetterTally | TextTally
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
@@ -27,6 +32,7 @@ class Survey:
     left_out: Counter[str]  # rows, by reason
     tallies: Mapping[str, Tally]  # of the attributes
     labels: TextTally
+    faults: Mapping[str, UserError]  # by column, about the cell that kept it from being numbers
 
     @property
     def rows(self) -> int:
@@ -39,8 +45,11 @@ def survey(tables: Sequence[Table], roles: Roles, stash: Stash, advance: Callabl
     A column is tallied as the kind that its first cells show. If later ones differ, all is read again.
     """
     ruled_out: Counter[str] = Counter()  # how many of its kinds, by column
+    faults: dict[str, UserError] = {}
     while True:
-        columns = [_Column(name, _kinds(tables[0], roles, name), ruled_out) for name in roles.attributes]
+        columns = [
+            _Column(name, _kinds(tables[0], roles, name), ruled_out, faults) for name in roles.attributes
+        ]
         labels, left_out = TextTally(), Counter[str]()
         stash.clear()
         for whole in chunks(tables):
@@ -51,8 +60,8 @@ def survey(tables: Sequence[Table], roles: Roles, stash: Stash, advance: Callabl
                 stash.add(replace(chunk, cells=cells | {roles.label: labels.add(chunk, roles.label)}))
             advance(len(whole))
         if not any(column.refuted for column in columns):
-            tallies = {column.name: column.tally for column in columns}
-            return Survey(tables[0], roles, left_out, tallies, labels)
+            tallies = {column.name: column.settled() for column in columns}
+            return Survey(tables[0], roles, left_out, tallies, labels, faults)
 
 
 def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
@@ -62,10 +71,12 @@ def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
         yield LetterTally()
     if name not in roles.categorical:
         if name in roles.numeric or name not in table.categorical:
-            if given := table.notation.date_format:
+            if given := dates.stated_format(table.date_formats.get(name), table.notation.date_format):
                 yield DateTally(size, [given])  # ahead of numbers, for the sake of %Y%m%d
-            yield NumberTally(size)
-            yield DateTally(size, [dates.ISO] if given else dates.FORMATS)
+            for mark in (None, ","):
+                yield (NumberTally if name in roles.numeric else GuessedNumberTally)(size, mark)
+            yield DateTally(size, [dates.ISO])
+            yield DateTally(size, dates.formats_beside(table.notation.date_format, dates.FORMATS[1:]))
         yield NucleotideTally()
     yield TextTally()
 
@@ -79,11 +90,13 @@ def _refuse_totals(chunk: Chunk) -> None:
 
 
 class _Column:
-    def __init__(self, name: str, kinds: Iterator[Tally], ruled_out: Counter[str]) -> None:
+    def __init__(
+        self, name: str, kinds: Iterator[Tally], ruled_out: Counter[str], faults: dict[str, UserError]
+    ) -> None:
         self.name, self._kinds, self._ruled_out = name, islice(kinds, ruled_out[name], None), ruled_out
         self.tally = next(self._kinds)
         self.refuted = False  # whether the tally has missed some cells
-        self._begun = False
+        self._begun, self._faults = False, faults
 
     def add(self, chunk: Chunk) -> pa.Array:
         """The column's cells, in the form that is quickest to encode."""
@@ -91,7 +104,13 @@ class _Column:
         if cells.null_count == len(cells):
             return cells
         while (digest := self.tally.add(chunk, self.name)) is None:
+            fault, earlier = getattr(self.tally, "fault", None), self._faults.get(self.name)
+            if fault and isinstance(earlier, OtherMark | None):  # a second try with a comma mends only that
+                self._faults[self.name] = fault
             self.tally, self.refuted = next(self._kinds), self._begun
             self._ruled_out[self.name] += 1
         self._begun = True
         return digest
+
+    def settled(self) -> Tally:
+        return (isinstance(self.tally, GuessedNumberTally) and self.tally.as_categories()) or self.tally

@@ -3,7 +3,6 @@
 A tally's `add` returns None for cells of another kind, and else the cells in the form quickest to encode.
 """
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +19,6 @@ SEQUENCE_PATTERN = f"^[{NUCLEOTIDES.decode()}]{{12,}}$"  # too long to be a word
 MAX_DISTINCT = 2**18  # texts that are counted in one column
 NEARLY_ALL = 0.95
 FEW_VALUES = 20  # so few prove nothing, whatever they look like
-ID_NAME = re.compile(r"(?i:(^|[ _.]|^row)id)$|[a-z]I[dD]$")
 _SKETCH_SIZE = 2**16  # which counts distinct texts with a standard error of 0.4%
 _SHORTEST_SEQUENCE = 6  # on average; CAT and TAG are more often words
 
@@ -53,50 +51,6 @@ class Sample:
         chosen = chosen[~np.isnan(numbers[chosen])]
         self._parts.append((keys[chosen], numbers[chosen]))
         self._held += len(chosen)
-
-
-class NumberTally:
-    def __init__(self, size: int) -> None:
-        self.sample = Sample(size)
-        self._offsets: set[float] = set()  # of the numbers from the rows' places, until there are two
-        self._called_id = self._is_index = False
-
-    @property
-    def filled(self) -> int:
-        return self.sample.filled
-
-    @property
-    def is_id(self) -> bool:
-        """Whether it counts the rows, or is called an id and has a whole number of its own in nearly each.
-
-        A frame's index may repeat, as after `concat`, and then often gives the label away.
-        """
-        if self._is_index:
-            return bool((self.sample.numbers() % 1 == 0).all())
-        if self.filled < FEW_VALUES or not self._called_id:
-            return self.filled >= FEW_VALUES and self._counts_rows
-        numbers = self.sample.numbers()[2:]
-        return len(np.unique(numbers[numbers == np.round(numbers)])) >= NEARLY_ALL * len(numbers)
-
-    @property
-    def _counts_rows(self) -> bool:
-        return len(self._offsets) == 1 and min(self._offsets).is_integer()
-
-    def add(self, chunk: Chunk, name: str) -> pa.Array | None:
-        cells, notation = chunk.cells[name], chunk.table.notation
-        if not self.filled and len(notation.numbers(cells[:8])[1]):
-            return None
-        numbers, strays = notation.numbers(cells)
-        if len(strays):
-            return None
-        self.sample.add(numbers, chunk.draws)
-        if len(self._offsets) < 2:
-            offsets = numbers - chunk.ids
-            self._offsets |= {float(offsets.min()), float(offsets.max())}
-        self._is_index = chunk.table.is_index(name)
-        self._called_id = self._is_index or name.lower() == "index" or bool(ID_NAME.search(name))
-        keeps_spelling = self._called_id or self._counts_rows  # as an id must
-        return cells if keeps_spelling else pa.array(numbers)
 
 
 class DateTally:
@@ -208,6 +162,10 @@ class TextTally:
         distinct = self._distinct.estimate if self._distinct else len(self._parts[0][1])
         return distinct >= NEARLY_ALL * self.filled
 
+    @property
+    def is_id(self) -> bool:
+        return self.filled >= FEW_VALUES and self.nearly_all_differ
+
     def _merge(self) -> None:
         parts, part_counts = zip(*self._parts, strict=True)
         encoded = pc.dictionary_encode(pa.concat_arrays(parts))
@@ -218,6 +176,3 @@ class TextTally:
             frequent = np.argsort(-counts, kind="stable")[: MAX_DISTINCT // 2]
             texts, counts = texts.take(frequent), counts[frequent]
         self._parts, self._held = [(texts, counts)], 0
-
-
-Tally = NumberTally | DateTally | LetterTally | TextTally

@@ -44,9 +44,9 @@ def test_a_row_without_values_is_counted(pets, write):
 
 
 def test_labels_spelled_differently_are_matched_and_unknown_ones_reported(pets, write):
-    rows, stream = pets.stream(write("age,pet,y / 0,cat,YES / 0,cat,no. / 0,cat,1 / 0,cat,"))
+    rows, stream = pets.stream(write("age,pet,y / 0,cat,YES / 0,cat,no. / 0,cat,2 / 0,cat,"))
     assert rows.labels.tolist() == [1, 0, UNKNOWN]
-    assert stream.unknown_labels == {"1": 1} and stream.left_out == {"no label": 1}
+    assert stream.unknown_labels == {"2": 1} and stream.left_out == {"no label": 1}
 
 
 def test_among_numbers_na_is_no_label_in_scoring_as_in_training(sharded, write):
