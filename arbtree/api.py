@@ -15,7 +15,7 @@ from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.cells import listed
 from arbtree.data.tables.frames import open_frame
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.stream import Stream, open_stream
+from arbtree.data.tables.stream import TOO_RARE, Stream, open_stream
 from arbtree.data.tables.table import Table, chunks
 from arbtree.data.typed import TEXT, typed_labels
 from arbtree.errors import UserError as UserError
@@ -60,6 +60,11 @@ class Classifier:
             warnings.warn(
                 f"{cells:,} cells of {columns} hold a category that is new to the model", stacklevel=2
             )
+        if stream.too_rare:
+            cells, columns = stream.too_rare.total(), listed(list(stream.too_rare))
+            warnings.warn(f"{TOO_RARE}: {cells:,} cells of {columns}", stacklevel=2)
+        for note in stream.notes:
+            warnings.warn(note, stacklevel=2)
         return np.concatenate([np.empty((0, len(self.classes))), *parts])
 
     def _open(self, data: Any) -> AbstractContextManager[Stream]:
@@ -75,7 +80,7 @@ class Classifier:
                 "pandas.read_csv took it for a missing value, give that keep_default_na=False",
                 stacklevel=3,
             )
-        return nullcontext(Stream(table, schema, Reading(), None))
+        return nullcontext(Stream(table, schema, Reading()))
 
     def __repr__(self) -> str:
         return f"<arbtree {self._tree.learner}: {len(self.columns)} columns, {len(self.classes)} classes>"

@@ -10,7 +10,7 @@ from arbtree.cli.tables import open_rows
 from arbtree.cluster.dealing import roles
 from arbtree.cluster.team import Team
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.stream import Batch, Stream
+from arbtree.data.tables.stream import TOO_RARE, Batch, Stream
 from arbtree.tree.local import present_shards
 from arbtree.tree.trained import TrainedTree
 
@@ -27,7 +27,7 @@ def open_share(data: Path, tree: TrainedTree, reading: Reading, team: Team) -> I
         if stream.folder:
             stream.shards = present_shards(stream.folder, readers)
         yield stream
-        counters = stream.unseen, stream.unknown_labels, stream.left_out
+        counters = stream.unseen, stream.too_rare, stream.unknown_labels, stream.left_out
         own = stream.rows_without_values, tuple(tuple(counter.items()) for counter in counters)
         for without_values, tallies in readers.gather(own)[1:]:
             stream.rows_without_values += without_values
@@ -49,6 +49,8 @@ def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:
 def note_surprises(stream: Stream) -> None:
     if stream.unseen:
         report.note(f"Note: categories that are new to the model count as missing: {tally(stream.unseen)}.")
+    if stream.too_rare:
+        report.note(f"Note: {TOO_RARE}: {tally(stream.too_rare)}.")
     if +stream.left_out:
         report.note(f"Note: rows were left out: {tally(+stream.left_out)}.")
 

@@ -45,6 +45,8 @@ class Manifest:
     entries: tuple[ShardEntry, ...]
     class_counts: tuple[int, ...]  # rows, in all shards
     few_groups: bool = False  # whether the rows have groups, and under MANY_GROUPS of them
+    empty: tuple[str, ...] = ()  # the columns that were left out for having no value
+    id_type: str | None = None  # Arrow's name for it, where the source declared one
 
     def __post_init__(self) -> None:
         require(self.entries, "it lists no shards")

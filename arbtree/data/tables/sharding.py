@@ -46,9 +46,9 @@ def shard_tables(
             groups: set[int] = set()
             batches = _dealt(stash.drain(), Encoder(schema), dealer, watch, groups, advance)
             entries = write_shards(folder, dealer.shards, schema.space, batches)
-    manifest = Manifest(
-        schema, dealer.partition, entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
-    )
+    counted = entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
+    id_type = str(surveyed.table.types.get(schema.id or "", "")) or None
+    manifest = Manifest(schema, dealer.partition, *counted, tuple(findings.empty), id_type)
     manifest.write(folder)
     findings.notes[:0] = [note for table in tables for note in table.notes]
     findings.notes += watch.notes()

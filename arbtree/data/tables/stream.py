@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from arbtree import codec
 from arbtree.data.rows import Rows
-from arbtree.data.schema import ROW_WEIGHT, Schema, SequenceColumn
+from arbtree.data.schema import MAX_CATEGORIES, ROW_WEIGHT, Schema
 from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import NO_TEXT, as_text
-from arbtree.data.tables.decoding import shard_chunk, shard_table
+from arbtree.data.tables.decoding import Decoder
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.files import File
 from arbtree.data.tables.formats import local_files, open_table
@@ -26,6 +26,11 @@ from arbtree.data.tables.roles import usable
 from arbtree.data.tables.table import Chunk, Table, chunks
 from arbtree.data.typed import UNDECLARED
 from arbtree.errors import UserError
+
+TOO_RARE = (
+    f"this model keeps only a column's {MAX_CATEGORIES:,} most frequent categories, and one trained again "
+    "would keep all. Those that were too rare, or are new, count as missing"
+)
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,10 @@ class Batch:
 class Stream:
     """Batches come in the file's order, or one for each shard. The counts cover the batches taken so far."""
 
-    def __init__(self, table: Table, schema: Schema, reading: Reading, folder: ShardFolder | None) -> None:
-        self._table, self._schema, self._reading, self.folder = table, schema, reading, folder
+    def __init__(self, source: Table | Decoder, schema: Schema, reading: Reading) -> None:
+        table, folder = (source, None) if isinstance(source, Table) else (source.table, source.folder)
+        self._source, self._table, self._schema, self._reading = source, table, schema, reading
+        self.folder = folder
         self._attributes = table.require([column.name for column in schema.columns], "the model needs")
         own = folder.schema if folder else schema  # a folder knows the parts that its columns play
         self._label, self._weight = table.label or own.label, own.weight
@@ -47,6 +54,7 @@ class Stream:
         self.shards: Sequence[int] = range(len(folder.sizes) if folder else 0)  # those to be read
         self.notes = table.notes
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
+        self.too_rare: Counter[str] = Counter()  # the same, where the model lists only frequent categories
         self.unknown_labels: Counter[str] = Counter()  # rows, by label
         self.left_out: Counter[str] = Counter()  # rows, by reason
         self.rows_without_values = 0
@@ -78,15 +86,23 @@ class Stream:
                 yield Batch(self.folder.read(shard), self._names(cells))
             return
         schema = replace(self._schema, label=label, id=None, weight=weight, group=None)
-        encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels)
+        encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels, self.too_rare)
         columns = {name: name for name in (label, weight, *self.ids.names) if name} | self._attributes
         is_numeric = bool(label) and are_numbers(pa.array(schema.classes), self._table.notation)
         no_labels = NOT_AVAILABLE if is_numeric else ()
-        for chunk in self._chunks(columns):
+
+        def encoded(chunk: Chunk) -> Batch:
             kept = usable(chunk, label, weight, self.left_out, no_labels) if label else chunk
             rows = encoder.rows(kept)
             self.rows_without_values += int((~rows.packed[rows.packed[:, 0] == 0].any(axis=1)).sum())
-            yield Batch(rows, self._names(kept.cells))
+            return Batch(rows, self._names(kept.cells))
+
+        if isinstance(self._source, Table):
+            yield from map(encoded, chunks([self._source.select(columns)]))
+            return
+        for shard in self.shards:
+            batch = encoded(self._source.chunk(shard, columns))
+            yield replace(batch, rows=self._source.with_hashes(shard, batch.rows))
 
     def _names(self, cells: Mapping[str, pa.Array]) -> pa.Table:
         """Text files and shards know no padding, and no other way to say "missing" than an empty cell."""
@@ -99,35 +115,15 @@ class Stream:
             names[field.name] = texts
         return pa.table(names)
 
-    def _chunks(self, columns: dict[str, str]) -> Iterator[Chunk]:
-        if not self.folder:
-            return chunks([self._table.select(columns)])
-        return (shard_chunk(self.folder, shard, self._table, columns) for shard in self.shards)
-
 
 @contextmanager
 def open_stream(data: Path, schema: Schema, reading: Reading) -> Iterator[Stream]:
     if is_shard_folder(data):
-        folder = ShardFolder(data)
-        _check_widths(folder, schema)
-        yield Stream(shard_table(folder), schema, reading, folder)
+        yield Stream(Decoder(ShardFolder(data), schema), schema, reading)
         return
     with local_files([data], reading.encoding) as (file,):
         reading = replace(reading, missing=schema.missing + reading.missing)
-        yield Stream(_open_like(file, schema, reading), schema, reading, None)
-
-
-def _check_widths(folder: ShardFolder, schema: Schema) -> None:
-    own, wanted = (
-        {c.name: c.length for c in each.columns if isinstance(c, SequenceColumn)}
-        for each in (folder.schema, schema)
-    )
-    for name in own.keys() & wanted.keys():
-        if own[name] != wanted[name]:
-            raise UserError(
-                f"{folder.path} holds {own[name]:,} letters a row, and the model takes {wanted[name]:,}. "
-                f"For a genome, run `arbtree sites` with --width {wanted[name]}."
-            )
+        yield Stream(_open_like(file, schema, reading), schema, reading)
 
 
 def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
@@ -153,4 +149,5 @@ def _first_row(table: Table) -> set[str]:
 
 
 def _coding(schema: Schema) -> bytes:
-    return codec.encode((schema.columns, schema.classes))
+    """All that decides a row's codes. Where two schemas agree in it, the shards of one serve the other."""
+    return codec.encode((schema.columns, schema.classes, tuple(sorted(set(schema.missing)))))
