@@ -138,8 +138,6 @@ def test_ids_and_labels_from_shards_equal_those_of_their_source(arbtree, ending,
     assert arbtree("shard", name, "--id", "k").status == 0 and arbtree("train", "--learner", "id3").output
     assert arbtree("predict", "model.arb", "shards", "-o", "p.parquet").output == ""
     found = pandas.read_parquet("p.parquet").sort_values("row")
-    assert (
-        found["k"].tolist() == source["k"].tolist()
+    assert found["k"].tolist() == source["k"].tolist()
     assert found["prediction"].tolist() == source["y"].tolist()
-    )
     assert (load("model.arb").predict(source) == source["y"]).all()
