@@ -14,7 +14,7 @@ from native_kernels.grower import UNLIMITED, Limits, grow
 from native_kernels.hashing import mix
 from native_kernels.histogram import Sample
 from native_kernels.jit import allocating, inner, kernel
-from native_kernels.newton import gradient, hessian, newton
+from native_kernels.newton import dispersion, gradient, hessian, newton
 from native_kernels.packing import Packing
 from native_kernels.simd import LANES, copy_row, flag_bits, lowest_bit, prefetch
 
@@ -37,7 +37,7 @@ class Settings(NamedTuple):
     leaves: int
     rate: float
     l2: float
-    least_hessian: float
+    least_gradient: float  # see Newton
     least_rows: float
     sure_gradient: float  # a row with so large a gradient is always sampled
     least_sample: float  # rows; the sure gradient is lowered to reach about so many
@@ -147,8 +147,10 @@ def grow_round(
     rate = settings.rate * (max(len(outputs) - 1, 1) / len(outputs))  # a softmax has one class to spare
     for tree in range(count):
         sample, unit = _sample(packed, progress, low + tree, settings, mix(seed, low + tree))
-        l2 = settings.l2 * unit + 1
-        criterion = newton(packing, l2, settings.least_hessian * unit, settings.least_rows)
+        l2, noise = settings.l2 * unit + 1, dispersion(sample.amounts)
+        criterion = newton(
+            packing, l2, noise, settings.least_gradient * max(unit, noise), settings.least_rows
+        )
         splits, order, spans = grow(packing, sample, None, 1, criterion, limits)
         first = starts[tree]
         starts[tree + 1] = first + len(splits.leaf)

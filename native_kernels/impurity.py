@@ -11,6 +11,7 @@ from native_kernels.histogram import every_row
 from native_kernels.jit import allocating, inlined, inner
 from native_kernels.packing import Packing
 from native_kernels.simd import lowest_bit
+from native_kernels.subsets import subset_cost
 from native_kernels.tally import Tally, View, close_view, open_leaf, open_view
 
 GINI, ENTROPY, SEPARABILITY = 0, 1, 2
@@ -70,7 +71,7 @@ def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.nda
         view = open_view(tally, packing, leaf, attribute, lanes, weight)
         if len(view.codes) > 1:
             tried += 1
-            merit = _best_of(criterion, packing, attribute, view, best, sides)
+            merit = _best_of(criterion, packing, attribute, view, len(leaf.rows), best, sides)
             if merit > best:
                 best, winner = merit, attribute
         close_view(tally, leaf, view)
@@ -79,7 +80,13 @@ def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.nda
 
 @inlined
 def _best_of(
-    criterion: Impurity, packing: Packing, attribute: int, view: View, best: float, sides: np.ndarray
+    criterion: Impurity,
+    packing: Packing,
+    attribute: int,
+    view: View,
+    rows: int,
+    best: float,
+    sides: np.ndarray,
 ) -> float:
     """The merit of an attribute's best split, if it beats `best`. Only then is `sides` set."""
     if criterion.rule.random_cuts:
@@ -90,7 +97,7 @@ def _best_of(
         return _branches(criterion, view, packing.size[attribute], best, sides)
     if len(view.codes) <= _FEW:
         return _best_subset(criterion, view, best, sides)
-    return _best_run(criterion, view, best, sides)
+    return _best_run(criterion, view, view.weight / rows, best, sides)
 
 
 @inlined
@@ -167,11 +174,19 @@ def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, side
 
 
 @inlined
-def _best_cut(criterion: Impurity, view: View) -> tuple[float, int, int]:
-    """The best merit among cuts of the codes as they stand, the codes on its left, and the heavier side."""
+def _best_cut(criterion: Impurity, view: View, row_weight: float) -> tuple[float, int, int]:
+    """The best merit among cuts of the codes as they stand, the codes on its left, and the heavier side.
+
+    A cut of categories pays for its choice. `row_weight` is 0 where the codes have an order of their own.
+    """
     best, cut, heavier, weight = -np.inf, 0, 0, 0
     for index in range(len(view.codes) - 1):
         merit, weight = _shift(criterion, view, view.codes[index], 1, weight)
+        if row_weight and merit > best:
+            cost = subset_cost(len(view.codes), index + 1)
+            merit -= row_weight * _by_luck(
+                criterion, view, cost, weight * (1 - weight / view.weight) / row_weight
+            )
         if merit > best:
             best, cut, heavier = merit, index + 1, 2 * weight < view.weight
     return best, cut, heavier
@@ -193,7 +208,7 @@ def _best_threshold(criterion: Impurity, view: View, best: float, sides: np.ndar
         if missing_side:
             for index in range(len(codes) - 1):
                 codes[index], codes[index + 1] = codes[index + 1], codes[index]
-        merit, cut, heavier = _best_cut(criterion, view)
+        merit, cut, heavier = _best_cut(criterion, view, 0.0)
         if merit > best:
             best, below, above = merit, codes[cut - 1], codes[cut]
             last = 0 if below == 0 else 255 if above == 0 else (below + above) // 2
@@ -237,7 +252,23 @@ def _best_subset(criterion: Impurity, view: View, best: float, sides: np.ndarray
 
 
 @inlined
-def _best_run(criterion: Impurity, view: View, best: float, sides: np.ndarray) -> float:
+def _by_luck(criterion: Impurity, view: View, deviance: float, rows: float) -> float:
+    """The merit that noise gives a side of so many rows, with the luck that `deviance` measures.
+
+    A few rows of a rare class come together more often than their variance suggests (Cornish and Fisher).
+    """
+    squares = cubes = 0.0
+    for lane in range(view.lanes):
+        share = criterion.tally.totals[lane] / view.weight
+        squares, cubes = squares + share * share, cubes + share * share * share
+    variance = max(squares - 2 * cubes + squares * squares, 0.0) / max(1 - squares, 1e-12)
+    skew = np.sqrt(max(1 - 2 * variance, 0.0) * 2 / max(rows, 0.5))
+    gini = (np.sqrt(variance * deviance) + skew * deviance / 6) ** 2
+    return gini if criterion.rule.measure == GINI else gini * view.weight / 2
+
+
+@inlined
+def _best_run(criterion: Impurity, view: View, row_weight: float, best: float, sides: np.ndarray) -> float:
     """Cut the categories in order of one class's share: exact for two classes (Breiman), else a heuristic."""
     tries = 1 if view.lanes == 2 else _FEW  # with many classes, only some of the heavier ones are tried
     for lane in range(view.lanes):
@@ -247,7 +278,7 @@ def _best_run(criterion: Impurity, view: View, best: float, sides: np.ndarray) -
         for code in view.codes:
             criterion.keys[code] = view.bins[np.int64(code) * view.lanes + lane] / view.weights[code]
         sort_codes(view.codes, criterion.keys)
-        merit, cut, heavier = _best_cut(criterion, view)
+        merit, cut, heavier = _best_cut(criterion, view, row_weight)
         if merit > best:
             best = merit
             _mark(view.codes, cut, heavier, sides)

@@ -10,14 +10,16 @@ import numpy as np
 from native_kernels.grower import Leaf, sort_codes, splits_by
 from native_kernels.jit import allocating, inner, view
 from native_kernels.packing import Packing
+from native_kernels.subsets import subset_cost
 
 _FEW = 5  # up to so many codes, every subset is tried
 _PRIOR_ROWS = 10.0  # rows of no effect that a category is credited with, when many are put in order
 
 
 class Newton(NamedTuple):
-    l2: float  # this and the next are in the hessians' integer units
-    least_hessian: float
+    l2: float  # this and the next two are in the amounts' integer units
+    dispersion: float  # what one given split gains on noise
+    least_gradient: float  # a side needs this, or `least_rows`, or a share of each that adds up
     least_rows: float
     lefts: np.ndarray  # the rest is room to work: [candidate] the sum on one side
     gains: np.ndarray  # [candidate] float32
@@ -27,11 +29,14 @@ class Newton(NamedTuple):
 
 
 @allocating
-def newton(packing: Packing, l2: float, least_hessian: float, least_rows: float) -> Newton:
+def newton(
+    packing: Packing, l2: float, dispersion: float, least_gradient: float, least_rows: float
+) -> Newton:
     room = 4 * packing.first_bin[-1]
     lefts, gains = np.empty(room, np.int64), np.empty(room, np.float32)
     starts = np.empty(len(packing.first_bin), np.int64)
-    return Newton(l2, least_hessian, least_rows, lefts, gains, starts, np.empty(256, np.uint8), np.empty(256))
+    codes, keys = np.empty(256, np.uint8), np.empty(256)
+    return Newton(l2, dispersion, least_gradient, least_rows, lefts, gains, starts, codes, keys)
 
 
 @inner
@@ -44,6 +49,16 @@ def hessian(amount: int) -> float:
     return np.float32(np.int32(amount))
 
 
+@inner
+def dispersion(amounts: np.ndarray) -> float:
+    """The gradients' variance over the hessian. It is a row's weight where the model is calibrated."""
+    squares = total = 0
+    for index in range(len(amounts)):
+        pull = amounts[index] >> 32
+        squares, total = squares + pull * pull, total + amounts[index]
+    return squares / (hessian(total) + 1)
+
+
 @splits_by(Newton)
 @inner
 def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarray) -> tuple[float, int]:
@@ -51,11 +66,7 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     total = 0
     for code in range(packing.size[0]):
         total += leaf.histogram[code]
-    row_hessian = hessian(total) / len(leaf.rows)  # rows are not counted by bin, but judged by their hessians
-    least = np.float32(max(criterion.least_hessian, (criterion.least_rows - 0.5) * row_hessian, 1))
-    if hessian(total) < 2 * least:
-        return 0.0, 0
-
+    row_hessian = (hessian(total) + 1) / len(leaf.rows)
     count = 0
     for attribute in range(len(packing.byte)):
         criterion.starts[attribute] = count
@@ -63,7 +74,9 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
         count += _list(criterion, bins, packing.ordered[attribute], row_hessian, criterion.lefts[count:])
     criterion.starts[-1] = count
 
-    best = _rate(criterion.lefts[:count], criterion.gains, total, np.float32(criterion.l2), least)
+    _rate(criterion, count, total, row_hessian)
+    _charge_for_subsets(criterion, packing)
+    best = _highest(criterion.gains[:count])
     gain = best - gradient(total) ** 2 / (hessian(total) + np.float32(criterion.l2)) * (1 + 1e-6)
     if not gain > 0:
         return 0.0, 0
@@ -148,12 +161,41 @@ def _in_order(criterion: Newton, bins: np.ndarray, row_hessian: float) -> np.nda
 
 
 @inner
-def _rate(lefts: np.ndarray, gains: np.ndarray, total: int, l2: float, least: float) -> float:
-    """Fill `gains` and return the highest. Such floats compare as their bits do, which LLVM can vectorise."""
-    best: Any = np.int32(0)
-    for index in range(len(lefts)):
+def _rate(criterion: Newton, count: int, total: int, row_hessian: float) -> None:
+    """Fill `gains`, with 0 where a side is too slight.
+
+    Rows are not counted by bin, but judged by their hessians. Rows that the model is sure and wrong about
+    have next to none, so a side's gradient counts too.
+    """
+    lefts, gains, l2 = criterion.lefts, criterion.gains, np.float32(criterion.l2)
+    least = np.float32((criterion.least_rows - 0.5) * row_hessian)
+    worth = np.float32(least / criterion.least_gradient)
+    for index in range(count):
         left, right = lefts[index], total - lefts[index]
         gain = gradient(left) ** 2 / (hessian(left) + l2) + gradient(right) ** 2 / (hessian(right) + l2)
-        gains[index] = gain = gain if (hessian(left) >= least) & (hessian(right) >= least) else np.float32(0)
-        best = max(best, np.float32(gain).view(np.int32))
+        gains[index] = (
+            gain if (_size(left, worth) >= least) & (_size(right, worth) >= least) else np.float32(0)
+        )
+
+
+@inner
+def _size(amount: int, worth: float) -> float:
+    return hessian(amount) + worth * abs(gradient(amount))
+
+
+@inner
+def _charge_for_subsets(criterion: Newton, packing: Packing) -> None:
+    for attribute in range(len(packing.byte)):
+        if packing.size[attribute] > _FEW and not packing.ordered[attribute]:
+            gains = criterion.gains[criterion.starts[attribute] : criterion.starts[attribute + 1]]
+            for index in range(len(gains)):
+                gains[index] -= np.float32(criterion.dispersion) * subset_cost(len(gains), index + 1)
+
+
+@inner
+def _highest(gains: np.ndarray) -> float:
+    """At least 0. Such floats compare as their bits do, which LLVM can vectorise."""
+    best: Any = np.int32(0)
+    for index in range(len(gains)):
+        best = max(best, np.float32(gains[index]).view(np.int32))
     return np.int32(best).view(np.float32)

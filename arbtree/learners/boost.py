@@ -107,7 +107,7 @@ class Boost(Corrector):
     rate: float = parameter(0.1, "the share of each tree's step that is taken", float, (1e-4, 1), (0.03, 0.3))
     min_leaf: int | None = parameter(
         None,
-        "about the fewest rows in a leaf; by default 20, or fewer on small data",
+        "about the fewest rows in a leaf; by default 20, or fewer on small data and where they are decisive",
         int,
         (1, 10**9),
         (2, 60),
@@ -166,9 +166,10 @@ class Boost(Corrector):
         packing, present = rows.space.packing, np.flatnonzero(rows.class_weights()).astype(np.int32)
         outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
         min_leaf = self.min_leaf or int(np.clip(len(rows) // 25, 1, 20))
+        least_gradient = self.min_leaf or min_leaf / 5  # a row's is at most 1
         least_sample = np.clip(len(rows) / 5, *_LEAST_SAMPLE)  # less would save little beside scoring
         samples = self.sampling, least_sample, _MOST_SAMPLE if self.sampling else math.inf
-        numbers = self.rate, self._penalty(rows), 1e-3, min_leaf, *samples
+        numbers = self.rate, self._penalty(rows), least_gradient, min_leaf, *samples
         settings = kernels.boosting.Settings(self.leaves, *map(float, numbers))
         progress, trees = _progress(rows, scores, len(outputs)), _join([])
         grow = partial(kernels.boosting.grow_round, packing, rows.packed, progress, outputs, settings)

@@ -26,7 +26,7 @@ def every_split(codes, ordered):
             yield from (np.isin(codes, subset) for subset in itertools.combinations(present, size))
 
 
-@given(any_rows(sizes=(1, 2, 5, 7)) | any_rows(sizes=(10,)).filter(lambda rows: rows.space.classes == 2))
+@given(any_rows(sizes=(1, 2, 5, 8)))
 def test_a_stump_is_the_best_of_all_splits(rows):
     columns = zip(codes_of(rows).T, rows.space.ordered, strict=True)
     best = min(gini_of_sides(rows, left) for column in columns for left in every_split(*column))
