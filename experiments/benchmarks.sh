@@ -15,6 +15,7 @@ run() {
   run speed wpebls dna-small
   run learners
   run whole_job
+  run awkward
   run merging
   run scaling
   run ranks crowd build/scaling/chr19 --cap 2

@@ -17,10 +17,14 @@ _MODE = {"use_quantized_grad": True, "num_grad_quant_bins": 16, "force_row_wise"
 def main(train: str, model: str) -> None:
     frame = pandas.read_parquet(train)
     labels, held = frame.pop("label").to_numpy(), np.random.default_rng(0).random(len(frame)) < 0.1
+    weights = frame.pop("row_weight").to_numpy() if "row_weight" in frame else None
     classes = labels.max() + 1
     goal = {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
     settings = {**goal, **_MODE, "reg_lambda": 1, "early_stopping_round": 30, "verbose": -1}
-    learned, stopping = (lightgbm.Dataset(frame[part], labels[part]) for part in (~held, held))
+    learned, stopping = (
+        lightgbm.Dataset(frame[part], labels[part], weight=None if weights is None else weights[part])
+        for part in (~held, held)
+    )
     lightgbm.train(settings, learned, 3000, [stopping]).save_model(model)
 
 

@@ -20,6 +20,7 @@ from experiments.tables import TABLES, line
 
 FOLDER = Path("build/whole_job")
 MADE_UP = {"made-up": 1_000_000}  # rows
+COLUMNS = "arbtree_seconds", "lightgbm_seconds", "ratio", "arbtree_accuracy", "lightgbm_accuracy"
 
 
 def genome() -> None:
@@ -42,14 +43,20 @@ def genome() -> None:
 
 def tables() -> None:
     """Whole commands, from a Parquet file to a saved model."""
-    line("table", "arbtree_seconds", "lightgbm_seconds", "ratio", "arbtree_accuracy", "lightgbm_accuracy")
+    line("table", *COLUMNS)
     for name in (*TABLES, *MADE_UP):
-        train, test = write_made_up(MADE_UP[name], FOLDER) if name in MADE_UP else write_split(name, FOLDER)
-        ask(f"arbtree train {test.name} --learner 'boost(rounds=1)'", FOLDER)  # compiles
-        ours = _seconds("arbtree", "train", train, "-o", FOLDER / "model.arb")
-        theirs = _seconds("experiments.lightgbm_peer", train, FOLDER / "model.txt")
-        accuracy = ask(f"arbtree evaluate model.arb {test.name}", FOLDER)["accuracy"]
-        line(name, ours, theirs, theirs / ours, 100 * accuracy, 100 * _peer_accuracy(test))
+        pair = write_made_up(MADE_UP[name], FOLDER) if name in MADE_UP else write_split(name, FOLDER)
+        line(name, *side_by_side(*pair))
+
+
+def side_by_side(train: Path, test: Path) -> tuple[float, ...]:
+    """The figures of COLUMNS. Both files lie in one folder, where the models go too."""
+    folder = train.parent
+    ask(f"arbtree train {test.name} --learner 'boost(rounds=1)'", folder)  # compiles
+    ours = _seconds("arbtree", "train", train, "-o", folder / "model.arb")
+    theirs = _seconds("experiments.lightgbm_peer", train, folder / "model.txt")
+    accuracy = ask(f"arbtree evaluate model.arb {test.name}", folder)["accuracy"]
+    return ours, theirs, theirs / ours, 100 * accuracy, 100 * _peer_accuracy(test)
 
 
 def _seconds(*module: str | Path) -> float:
@@ -61,7 +68,8 @@ def _seconds(*module: str | Path) -> float:
 def _peer_accuracy(test: Path) -> float:
     frame = pandas.read_parquet(test)
     truth = frame.pop("label")
-    shares = lightgbm.Booster(model_file=FOLDER / "model.txt").predict(frame)
+    booster = lightgbm.Booster(model_file=test.with_name("model.txt"))
+    shares = booster.predict(frame[booster.feature_name()])
     return float(np.mean(truth == (shares.argmax(axis=1) if shares.ndim > 1 else shares > 0.5)))
 
 
