@@ -1,4 +1,4 @@
-"""Counter-based random numbers."""
+"""Counter-based random numbers, and hashes of rows."""
 
 import numpy as np
 
@@ -20,3 +20,19 @@ def draws(seed: int, ids: np.ndarray) -> np.ndarray:
     for row in range(len(ids)):
         uniform[row] = np.int64(mix(seed, ids[row]) >> np.uint64(11)) * 2.0**-53
     return uniform
+
+
+@kernel
+def fingerprints(packed: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """[row] a hash of its bytes and its int64 words. It is negative, unlike a row's id."""
+    prints, factors = np.empty(len(packed), np.int64), np.empty(packed.shape[1], np.uint64)
+    for byte in range(len(factors)):
+        factors[byte] = mix(0, byte)
+    for row in range(len(packed)):
+        total = np.uint64(0)
+        for byte in range(len(factors)):
+            total += factors[byte] * np.uint64(packed[row, byte])
+        for column in range(words.shape[1]):
+            total += mix(words[row, column], column)
+        prints[row] = ~np.int64(mix(total, 0) >> np.uint64(1))
+    return prints

@@ -162,6 +162,8 @@ def _run(
     """A sweep has no output file to keep its work beside, so it uses the current folder if it may."""
     saved = SavedWork.within(Path(), (source.folder.manifest, repr((families, splits, memory))), source.team)
     sweep = Sweep(source, families, splits, saved if os.access(".", os.W_OK) else SavedWork(), memory)
+    if source.copies and source.team.leads:
+        report.note("Note: some rows stand more than once. Each shares a fold with its copies.")
     if sweep.done and source.team.leads:
         report.note(f"Resuming: an earlier run finished {len(sweep.done):,} of this sweep's folds.")
     rows: list[Row] = []

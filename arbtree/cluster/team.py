@@ -92,7 +92,10 @@ class Team:
 
     def total(self, value: T) -> T:
         """The sum of all values, on every rank. Tuples are thus joined in the order of `ranks`."""
-        return self.broadcast(self.reduce(value, operator.add))
+        return self.allreduce(value, operator.add)
+
+    def allreduce(self, value: T, combine: Callable[[T, T], T]) -> T:
+        return self.broadcast(self.reduce(value, combine))
 
     def send(self, value: object, rank: int) -> None:
         assert self.link

@@ -1,7 +1,7 @@
 """Stratified folds. A row's fold depends on the data and the seed, and never on how the data is sharded.
 
-Folds are made of units, which are never split: the groups, or else lots of rows of one class. Units
-can be counted shard by shard, and so no process needs to see all rows at once.
+Folds are made of units, which are never split: the groups, or else lots of rows of one class, in which
+a row lies with its copies. Units can be counted shard by shard, so no process needs all rows at once.
 """
 
 from dataclasses import dataclass
@@ -30,10 +30,6 @@ class Census:
     @classmethod
     def of(cls, rows: Rows) -> "Census":
         return _summed(_units(rows), rows.labels, np.ones(len(rows), np.int64))
-
-    @classmethod
-    def of_no_rows(cls) -> "Census":
-        return cls(*np.empty((3, 0), np.int64))
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.labels, self.counts, classes).astype(np.int64)
@@ -76,8 +72,8 @@ def _units(rows: Rows) -> np.ndarray:
     """Each stretch of ids goes round the lots from a random start, lest a period line up with them."""
     if rows.groups is not None:
         return rows.groups
-    starts = (draws(0, rows.ids // _LOTS) * _LOTS).astype(np.int64)
-    return rows.labels.astype(np.int64) * _LOTS + (starts + rows.ids) % _LOTS
+    starts = (draws(0, rows.units // _LOTS) * _LOTS).astype(np.int64)
+    return rows.labels.astype(np.int64) * _LOTS + (starts + rows.units % _LOTS) % _LOTS
 
 
 def _summed(units: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> Census:

@@ -26,6 +26,7 @@ class Rows:
     ids: Longs  # the row's place in its source, from 0; samples are drawn by it
     groups: Longs | None = None  # rows that share one are never split between training and testing
     hashes: LongTable | None = None  # [row, many-valued column] of each value's text; 0 is missing
+    originals: Longs | None = None  # shared by a row and its copies, see `copies`
 
     @classmethod
     def unlabelled(cls, space: Space, packed: np.ndarray, ids: np.ndarray) -> "Rows":
@@ -53,8 +54,8 @@ class Rows:
 
     @property
     def units(self) -> np.ndarray:
-        """What to draw by when holding rows out: the group where there is one, else the row."""
-        return self.ids if self.groups is None else self.groups
+        """What to draw by when holding rows out: the group, else the row with its copies."""
+        return next(units for units in (self.groups, self.originals, self.ids) if units is not None)
 
     def weighted(self, weights: np.ndarray) -> "Rows":
         return replace(self, weights=weights)
@@ -88,6 +89,10 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
         return parts[0]
     columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].columns()}
     return Rows(parts[0].space, **columns)
+
+
+def by_id(rows: Rows) -> Rows:
+    return rows if (rows.ids[:-1] <= rows.ids[1:]).all() else rows[np.argsort(rows.ids)]
 
 
 class Shards(Protocol):

@@ -19,6 +19,7 @@ from arbtree.learners.recipe import Declared
 from arbtree.learners.ssv import Ssv
 from arbtree.learners.stacking import Stack
 from arbtree.learners.svm import Svm
+from arbtree.learners.transforms import values as values  # which stand in front of every learner
 from arbtree.learners.transforms.composition import Composition
 from arbtree.learners.transforms.discretising import Discretize
 from arbtree.learners.transforms.pca import Pca

@@ -13,7 +13,9 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import ByteTable, Floats, Ints, stored
-from arbtree.data.draws import derive, draws
+from arbtree.data.draws import derive
+from arbtree.data.holdout import HoldOut, validation_share
+from arbtree.data.parts import Parts
 from arbtree.data.rows import Rows
 from arbtree.data.space import Space
 from arbtree.errors import require
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 MAX_LEAVES = 256
 _MAX_ROUNDS = 3000
 _REFIT_ROWS = 100_000  # up to here, the rows that chose the rounds are worth a second fit that includes them
-_FEWEST_WATCHED = 15  # held-out rows; fewer say less about when to stop than a fixed count does
+_FEWEST_WATCHED = 15  # distinct rows; fewer say less about when to stop than a fixed count does
 _LEAST_SAMPLE = (4000, 200_000)  # rows
 _MOST_SAMPLE = 400_000  # rows; on noisy millions, a larger one took up to three times as long for no gain
 _GROWING_PART, _SCORING_PART = 40_000, 100_000  # rows times classes, which repay a hand-over to a thread
@@ -127,10 +129,10 @@ class Boost(Corrector):
     )
 
     def fit(self, rows: Rows, seed: int) -> BoostedTrees:
-        share = 0.2 if len(rows) < 5000 else 0.1 if len(rows) < 2_000_000 else 0.05
-        held = draws(derive(seed, "stopping"), rows.units) < share
-        if self.rounds or held.all():
+        if self.rounds:
             return self.fit_watching(rows, rows[:0], seed)
+        share = validation_share(len(rows))
+        held = HoldOut.of(Parts.of(rows), derive(seed, "stopping"), share).holds(rows)
         learned = rows[~held]
         priors = _priors(learned)
         made = self._rounds_to_keep(learned, priors, rows[held], priors, seed)
@@ -187,7 +189,7 @@ class Boost(Corrector):
         rows, held_out = (part.weighted(part.weights / thinning[part.labels]) for part in (rows, held_out))
         scores, held_scores = (start - logs(thinning)[0] for start in (scores, held_scores))
         rounds = recipe._rounds(rows, scores, seed)
-        if self.rounds or len(held_out) < _FEWEST_WATCHED:
+        if self.rounds or len(np.unique(held_out.ungrouped().units)) < _FEWEST_WATCHED:
             return list(itertools.islice(rounds, self.rounds or math.ceil(4 / self.rate)))
         packing, progress = rows.space.packing, _progress(held_out, held_scores, 0)
 

@@ -11,10 +11,12 @@ from arbtree.cluster.team import Team
 from arbtree.codec import Ints, stored
 from arbtree.data.draws import derive, draws
 from arbtree.data.folds import MAX_FOLDS, fold_of_each
+from arbtree.data.holdout import units_to_spare
+from arbtree.data.parts import Parts
 from arbtree.data.rows import MANY_GROUPS, Rows, concatenate
 from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
-from arbtree.tree.filtered import own_shards
+from arbtree.tree.filtered import copies_in, parts_of, tied
 
 FOLDS = 5
 MOST_ROWS = 1_000_000  # in a search's memory; more are sampled
@@ -88,9 +90,10 @@ def cross_validated(rows: Rows, seed: int) -> Exam:
     audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive(seed, "audit")) == 0
     folds = np.full(len(rows), _AUDITED, np.int32)
     folds[~audited] = _fold_numbers(rows[~audited], FOLDS, wanted, seed)
+    folds = _sparing(rows, folds)
     tests = [rows[folds == fold] for fold in range(FOLDS)]
     run = math.ceil(_ENOUGH_TESTED / len(tests[0]))
-    return Exam(rows, folds, tuple(tests[:run]), rows[audited], seed)
+    return Exam(rows, folds, tuple(tests[:run]), rows[folds == _AUDITED], seed)
 
 
 def validated_on(rows: Rows, validation: Rows, seed: int) -> Exam:
@@ -105,9 +108,16 @@ def sample_of(shards: ShardFolder, seed: int, team: Team) -> Rows:
     """On every rank: all rows, or as many as a search holds, drawn evenly from the shards."""
     size = sum(entry.size for entry in shards.manifest.entries)
     share = min(MOST_ROWS / max(sum(shards.sizes), 1), _MOST_BYTES / size)
-    own = map(shards.read, own_shards(shards, team))
-    drawn = tuple(rows[draws(derive(seed, "sample"), rows.ids) < share] for rows in own)
-    return concatenate(team.total(drawn))
+    parts = parts_of(tied(shards, copies_in(shards, team)), team)
+    return concatenate(parts.gather(lambda rows: rows[draws(derive(seed, "sample"), rows.ids) < share]))
+
+
+def _sparing(rows: Rows, folds: np.ndarray) -> np.ndarray:
+    """The first fold's model may become the winner's, so it must learn every class, if the units allow."""
+    unseen = np.isin(folds, (0, _AUDITED))
+    spared = np.isin(rows.units, units_to_spare(Parts.of(rows), lambda _: unseen)) & unseen
+    is_bearable = set(folds[~spared].tolist()) == set(folds.tolist())
+    return np.where(spared & is_bearable, _NO_FOLD, folds).astype(np.int32)
 
 
 def _shuffled(rows: Rows, seed: int) -> Rows:
@@ -120,7 +130,7 @@ def _rows_to_test(rows: Rows) -> int:
 
 
 def _fold_numbers(rows: Rows, fewest: int, most_rows: float, seed: int) -> np.ndarray:
-    units = len(rows) if rows.groups is None else len(np.unique(rows.groups))
+    units = len(np.unique(rows.units))
     if units < fewest:
         raise UserError(
             f"Too little to tell recipes apart: a search needs {_AUDIT_FOLDS} rows, or as many groups where "

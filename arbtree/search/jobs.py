@@ -14,6 +14,7 @@ from arbtree.learners.notation import parse_recipe
 from arbtree.learners.pipeline import Piped, Pipeline
 from arbtree.learners.recipe import Model, Recipe
 from arbtree.learners.transform import Mapping, Transform
+from arbtree.learners.transforms.values import TargetStatistics
 from arbtree.search.exam import Exam, Step
 
 _KEPT_CELLS = 1 << 24  # rows times attributes, summed over the fits that are kept in memory
@@ -66,8 +67,9 @@ class Fitter:
         self._answers = remember(self._out_of_fold)
 
     def answer(self, job: Job) -> Answer:
-        exam, fold = self.exam, job.step.fold
-        model = self._model(job.step, (), parse_recipe(job.recipe))
+        exam, fold, many_valued = self.exam, job.step.fold, self.exam.rows.space.many_valued
+        recipe = parse_recipe(job.recipe)
+        model = self._model(job.step, (), Pipeline(TargetStatistics(), recipe) if many_valued else recipe)
         encoded = np.frombuffer(b"" if fold else codec.encode(model), np.uint8)
         asked = (exam.audit[:1],) * 2 if fold is None else (exam.tests[fold], exam.audit)
         tested, audited = (model.probabilities(rows).astype(np.float32) for rows in asked)

@@ -30,8 +30,10 @@ class _Evidence:
 
 
 class Auto(Merge):
+    validates = True
+
     def leaf(self, task: Task, rows: Rows) -> Subtree:
-        held = _is_held_out(task, rows)
+        held = task.holdout.holds(rows)
         if task.is_root or held.all():
             return super().leaf(task, rows)
         learned, held_out = (_thinned(task, part) for part in (rows[~held], rows[held]))
@@ -41,14 +43,14 @@ class Auto(Merge):
     def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> _Evidence | None:
         """Where the root alone can hold the hard rows of all shards, lower nodes only hand up a scorer."""
         mean, crew = _mean(children), union.crew
-        rule = _by_hardness(mean, 0.01, lambda rows: _is_held_out(task, rows))
+        rule = _by_hardness(mean, 0.01, task.holdout.holds)
         sample = union.select(rule, max(_LEAST_HELD_OUT, task.cap // 4), "judges")
         held_out = sample.weighted_up() if sample else None
         with crew.trace.span("classify"):
             difficulty = None if held_out is None else _difficulty(mean, held_out)
         difficulty = float(crew.broadcast(difficulty))
         holds_hard_rows = task.tree.rows * min(ROWS_PER_ERROR * difficulty, 0.5) <= task.tree.root_cap
-        rule = _by_hardness(mean, _FLOOR * difficulty, lambda rows: ~_is_held_out(task, rows))
+        rule = _by_hardness(mean, _FLOOR * difficulty, lambda rows: ~task.holdout.holds(rows))
         cap = _rows_to_learn_from(task, holds_hard_rows)
         hard = union.select(rule, cap) if cap else None
         root_suffices = holds_hard_rows or task.tree.outgrows_leaves
@@ -116,11 +118,6 @@ def _pooled(task: Task, base: Model, hard: Rows, held_out: Rows) -> Model:
     weights = (*((1 - share) * voice / sum(voices) for voice in voices), share)
     pool = Pool((*members, task.recipe.fit_watching(hard, held_out, task.seed)), weights)
     return guard.calibrated(pool, held_out) if task.is_root else pool
-
-
-def _is_held_out(task: Task, rows: Rows) -> np.ndarray:
-    share = 0.1 if task.tree.rows < 2_000_000 else 0.05
-    return draws(derive(task.tree.seed, "held out"), rows.units) < share
 
 
 def _mean(children: Sequence[Subtree]) -> Mean:

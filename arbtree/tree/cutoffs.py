@@ -10,7 +10,7 @@ import numpy as np
 
 from arbtree.cluster.team import Team
 from arbtree.codec import stored
-from arbtree.data.draws import derive, draws
+from arbtree.data.draws import derive
 from arbtree.data.genome.windows import (
     ACCEPTOR,
     CLASSES,
@@ -20,18 +20,18 @@ from arbtree.data.genome.windows import (
     labels_in,
     possible_classes,
 )
+from arbtree.data.holdout import HoldOut
 from arbtree.data.rows import Rows, Shards
 from arbtree.data.schema import Schema
 from arbtree.errors import require
 from arbtree.learners.recipe import Model
 from arbtree.metrics import Curve
-from arbtree.tree.filtered import filtered, own_shards
+from arbtree.tree.filtered import filtered, own_shards, parts_of
 
 _SHARE = 0.04
 _MOST_ROWS = 2_000_000
 _LEAST_ROWS = 2000  # smaller data can spare none
 _LEAST_SITES = 5  # to choose a threshold by
-_ROWS_CHECKED = 1000  # of each shard, for GT or AG in the middle
 
 
 @stored("cutoff")
@@ -68,7 +68,7 @@ UNMEASURED = Cutoff(CLASSES[DONOR]), Cutoff(CLASSES[ACCEPTOR])
 
 
 def are_sites(rows: Rows, schema: Schema) -> bool:
-    return is_site_schema(schema) and NEITHER not in possible_classes(rows[:_ROWS_CHECKED])
+    return is_site_schema(schema) and NEITHER not in possible_classes(rows)
 
 
 @dataclass(frozen=True)
@@ -77,25 +77,30 @@ class SetAside:
 
     shards: Shards
     schema: Schema
-    seed: int
     team: Team
-    are_sites: bool
+    holdout: HoldOut | None  # None where the rows are no splice-site windows
 
     @classmethod
     def of(cls, shards: Shards, schema: Schema, seed: int, team: Team) -> "SetAside":
         strays = (not are_sites(shards.read(shard), schema) for shard in own_shards(shards, team))
-        return cls(shards, schema, seed, team, is_site_schema(schema) and not team.total(sum(strays)))
+        if not is_site_schema(schema) or team.total(sum(strays)):
+            return cls(shards, schema, team, None)
+        rows = sum(shards.sizes)
+        share = min(_SHARE, _MOST_ROWS / rows) if rows >= _LEAST_ROWS else 0
+        return cls(shards, schema, team, HoldOut.of(parts_of(shards, team), derive(seed, "cutoffs"), share))
 
     def rest(self) -> Shards:
-        return (
-            filtered(self.shards, lambda rows: ~self._held(rows), self.team) if self._share else self.shards
-        )
+        if not (holdout := self.holdout):
+            return self.shards
+        return filtered(self.shards, lambda rows: ~holdout.holds(rows), self.team)
 
     def cutoffs(self, model: Model | None) -> tuple[Cutoff, ...]:
         """The leader gives the model, and gets the answer."""
-        if not self.are_sites:
+        if not self.holdout:
             return ()
-        scored = self.team.reduce(tuple(self._scored(self.team.broadcast(model))), tuple.__add__)
+        scored = self.team.reduce(
+            tuple(self._scored(self.team.broadcast(model), self.holdout)), tuple.__add__
+        )
         if scored is None:
             return ()
         kinds, *columns = map(np.concatenate, zip(*scored, strict=True))
@@ -104,18 +109,10 @@ class SetAside:
             for kind in (DONOR, ACCEPTOR)
         )
 
-    @property
-    def _share(self) -> float:
-        rows = sum(self.shards.sizes)
-        return min(_SHARE, _MOST_ROWS / rows) if self.are_sites and rows >= _LEAST_ROWS else 0
-
-    def _held(self, rows: Rows) -> np.ndarray:
-        return draws(derive(self.seed, "cutoffs"), rows.units) < self._share
-
-    def _scored(self, model: Model) -> Iterator[tuple[np.ndarray, ...]]:
+    def _scored(self, model: Model, holdout: HoldOut) -> Iterator[tuple[np.ndarray, ...]]:
         """For each own shard: what each held-out row could be, whether it is, its score and its weight."""
         for rows in map(self.shards.read, own_shards(self.shards, self.team)):
-            held = rows[self._held(rows)]
+            held = rows[holdout.holds(rows)]
             kinds = possible_classes(held)
             labels = labels_in(self.schema)[kinds]
             scores = model.probabilities(held)[np.arange(len(held)), labels]

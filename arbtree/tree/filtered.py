@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from arbtree.cluster.team import Team
+from arbtree.data.copies import Copies, find_copies
+from arbtree.data.parts import Parts
 from arbtree.data.rows import ChangedShards, Rows, Shards
-from arbtree.data.store import Manifest
+from arbtree.data.store import Manifest, ShardFolder
 from arbtree.tree.plan import Placement
 
 RowFilter = Callable[[Rows], np.ndarray]  # true for the rows to keep
@@ -32,6 +34,19 @@ def for_learning(shards: Shards, manifest: Manifest) -> Shards:
 def own_shards(shards: Shards, team: Team) -> list[int]:
     placement = Placement(len(shards.sizes), team.size)
     return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == team.place]
+
+
+def parts_of(shards: Shards, team: Team) -> Parts:
+    return Parts(lambda: map(shards.read, own_shards(shards, team)), team.allreduce)
+
+
+def copies_in(folder: ShardFolder, team: Team) -> Copies | None:
+    """Called by the whole team."""
+    return find_copies(parts_of(folder, team), np.array(folder.manifest.class_counts))
+
+
+def tied(shards: Shards, copies: Copies | None) -> Shards:
+    return ChangedShards(shards, copies.tied) if copies else shards
 
 
 def filtered(shards: Shards, keep: RowFilter, team: Team) -> FilteredShards:

@@ -3,19 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 
 from arbtree.cluster.team import Team
 from arbtree.data.draws import derive
+from arbtree.data.holdout import HoldOut, validation_share
 from arbtree.data.rows import ChangedShards, Rows, Shards
+from arbtree.data.space import Space
 from arbtree.errors import UserError
 from arbtree.learners.cores import lent
+from arbtree.learners.pipeline import Piped
+from arbtree.learners.transforms.values import FoldedStatistics, ValueStatistics
 from arbtree.tree.auto import AllRows
+from arbtree.tree.filtered import parts_of
 from arbtree.tree.merge import Subtree, Task
 from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.tree.saved import SavedWork
+from arbtree.tree.saved import SavedWork, refuse_planted
 from arbtree.tree.settings import MERGES, PAIRINGS, Settings
 from arbtree.tree.union import UnionSet
 
@@ -48,6 +53,7 @@ class Growth:
     """One tree on its way up. Every rank of the team makes one, and calls `grow`."""
 
     shards: Shards
+    space: Space
     leaves: Sequence[Node]
     settings: Settings
     team: Team
@@ -59,11 +65,14 @@ class Growth:
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.team.size)
         self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves), self.room)
+        self.statistics = self._statistics()
+        self.saved = replace(self.saved, check=self._check_saved)
         if not self.settings.reads_numbers:
             self.shards = ChangedShards(self.shards, Rows.binned)
         self.merge = MERGES[self.settings.merge]
         if len(self.leaves) > 1 and self.settings.needs_no_tree(self.scope):
             self.leaves, self.merge = one_leaf(self.shards), AllRows()
+        self.holdout = self._holdout()
         self._plan(self.leaves)
 
     def grow(self) -> Subtree | None:
@@ -72,7 +81,28 @@ class Growth:
         if self.settings.pairing != PAIRINGS[0] and self.root.level > 1:
             self._pair()
         self._run([node for node in self.root.walk() if node.children])
-        return self._hand_over(self.root)
+        tree = self._hand_over(self.root)
+        return replace(tree, model=Piped(self.statistics, tree.model)) if tree and self.statistics else tree
+
+    def _statistics(self) -> ValueStatistics | None:
+        """Those of many-valued columns come from all shards at once, and every node learns from them."""
+        if self.space.many_valued and (
+            folded := FoldedStatistics.of(parts_of(self.shards, self.team), self.settings.seed)
+        ):
+            self.shards = ChangedShards(self.shards, folded.out_of_fold)
+            self.space = folded.statistics.check(self.space)
+            return folded.for_new_rows()
+        return None
+
+    def _holdout(self) -> HoldOut:
+        seed = derive(self.settings.seed, "held out")
+        if len(self.leaves) == 1 or not self.merge.validates:
+            return HoldOut(seed, 0)
+        return HoldOut.of(parts_of(self.shards, self.team), seed, validation_share(self.scope.rows))
+
+    def _check_saved(self, subtree: Subtree) -> None:
+        subtree.model.check(self.space)
+        refuse_planted(subtree.model, f"{self.settings.learner} {self.settings.arbiter}")
 
     def _plan(self, leaves: Sequence[Node]) -> None:
         self.root = plan(leaves, self.settings.arity)
@@ -132,7 +162,7 @@ class Growth:
         node, settings = union.node, self.settings
         recipe = settings.arbiter_in_force if node.children else settings.learner
         recipe = recipe.for_turn(self.turns[node.name])
-        return Task(node, node is self.root, len(union), recipe, union.seed, self.scope)
+        return Task(node, node is self.root, len(union), recipe, union.seed, self.scope, self.holdout)
 
     def _owner(self, node: Node) -> int:
         return self.team.ranks[self.placement.owner(node)]

@@ -1,7 +1,7 @@
 """A training job: see that it can finish, then grow its tree on the ranks, or on one process's cores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from operator import add
 
@@ -11,14 +11,13 @@ from arbtree.cluster.trace import Span
 from arbtree.data.rows import Shards
 from arbtree.data.store import ShardFolder
 from arbtree.tree.cutoffs import SetAside
-from arbtree.tree.filtered import for_learning
+from arbtree.tree.filtered import copies_in, for_learning, tied
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.local import present_shards
 from arbtree.tree.memory import Allowance, MemoryPlan, root_room
-from arbtree.tree.merge import Subtree
 from arbtree.tree.plan import Node
 from arbtree.tree.rehearsal import rehearse
-from arbtree.tree.saved import SavedWork, refuse_planted
+from arbtree.tree.saved import SavedWork
 from arbtree.tree.settings import Settings
 from arbtree.tree.timing import Account
 from arbtree.tree.trained import TrainedTree
@@ -72,10 +71,10 @@ class Job:
         settings, schema = self.settings, self.shards.schema
         self._check_shards(team)
         rehearse([settings], self.shards, team)
-        aside = SetAside.of(for_learning(self.shards, self.shards.manifest), schema, settings.seed, team)
+        shards = for_learning(tied(self.shards, copies_in(self.shards, team)), self.shards.manifest)
+        aside = SetAside.of(shards, schema, settings.seed, team)
         leaves = self.leaves_of(learned := aside.rest())
-        saved = replace(self.saved, check=self._check_saved)
-        growth = Growth(learned, leaves, settings, team, self._room, watch, saved)
+        growth = Growth(learned, schema.space, leaves, settings, team, self._room, watch, self.saved)
         root, own = growth.grow(), tuple(team.trace.spans)
         cutoffs = aside.cutoffs(root.model if root else None)
         account, traces = team.reduce(Account.of(own), add), team.gather(own if self.traced else ())
@@ -85,10 +84,6 @@ class Job:
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
         return Result(tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)])
-
-    def _check_saved(self, subtree: Subtree) -> None:
-        subtree.model.check(self.shards.schema.space)
-        refuse_planted(subtree.model, f"{self.settings.learner} {self.settings.arbiter}")
 
     def _check_shards(self, team: Team) -> None:
         """A damaged shard is found now, and not hours in. The time counts toward its leaf."""

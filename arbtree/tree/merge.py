@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from arbtree.codec import stored
+from arbtree.data.holdout import HoldOut
 from arbtree.data.rows import Rows
 from arbtree.learners.arbitration import Arbitration
 from arbtree.learners.combination import Combination, as_predicted
@@ -33,7 +34,6 @@ class Scope:
     cap: int  # the most rows that an arbiter learns from
     root_cap: int
     outgrows_leaves: bool  # the root learns from so many shards' worth that their leaves could add little
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Task:
     recipe: Recipe  # of the leaf or the arbiter
     seed: int  # the node's own
     tree: Scope
+    holdout: HoldOut  # the whole tree's
 
     @property
     def cap(self) -> int:
@@ -61,6 +62,8 @@ class Task:
 
 
 class Merge(ABC):
+    validates = False  # whether it holds rows out
+
     def leaf(self, task: Task, rows: Rows) -> Subtree:
         return task.subtree(task.recipe.fit(rows, task.seed), LEAF, len(rows))
 

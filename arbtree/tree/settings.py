@@ -54,7 +54,7 @@ class Settings:
         cap = math.ceil(min(rows, (1 if isinstance(shards, str) else shards) * rows / leaves))
         ample = max(arbiter.comfortable_rows, room * arbiter.takes_millions)
         root_cap = max(cap, min(rows, ample)) if shards == AUTO else cap
-        return Scope(rows, cap, root_cap, root_cap > max(arbiter.comfortable_rows, 4 * cap), self.seed)
+        return Scope(rows, cap, root_cap, root_cap > max(arbiter.comfortable_rows, 4 * cap))
 
     def needs_no_tree(self, scope: Scope) -> bool:
         """Whether the root's arbiter, given every row, would be the very model that a tree aims at."""

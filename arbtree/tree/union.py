@@ -10,7 +10,7 @@ import numpy as np
 from arbtree.cluster.team import Team
 from arbtree.codec import Doubles, stored
 from arbtree.data.draws import derive, draws
-from arbtree.data.rows import Rows, Shards, batches, concatenate
+from arbtree.data.rows import Rows, Shards, batches, by_id, concatenate
 from arbtree.tree.plan import Node
 
 T = TypeVar("T")
@@ -137,7 +137,3 @@ def _lowest(parts: Sequence[Selected], cap: int) -> Selected:
     chosen = np.flatnonzero(keys < bar)
     chosen = chosen[np.argsort(rows.ids[chosen])]
     return Selected(rows[chosen], wanted[chosen], keys[chosen], float(bar))
-
-
-def by_id(rows: Rows) -> Rows:
-    return rows if (rows.ids[:-1] <= rows.ids[1:]).all() else rows[np.argsort(rows.ids)]

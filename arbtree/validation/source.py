@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from arbtree.cluster.team import Team
+from arbtree.data.copies import Copies
 from arbtree.data.folds import Census
 from arbtree.data.partition import Dealer, deal
-from arbtree.data.rows import Rows, Shards, ShardsInMemory, concatenate
+from arbtree.data.rows import Rows, Shards, ShardsInMemory, by_id, concatenate
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
-from arbtree.tree.filtered import RowFilter, filtered, own_shards
+from arbtree.tree.filtered import RowFilter, copies_in, filtered, parts_of, tied
 from arbtree.tree.local import on_each_host
-from arbtree.tree.union import by_id
 
 SMALL_BYTES = 16 * 2**20  # a sixteenth of the largest default shard: every rank can hold that
 
@@ -29,6 +29,7 @@ class Source:
     seed: int | None  # that dealt the folder; None where the user brought it, and it serves every seed
     team: Team
     census: Census
+    copies: Copies | None
 
     def most_crews(self) -> int:
         """How many trees can grow side by side."""
@@ -38,10 +39,10 @@ class Source:
     def dealt(self, sharding: Sharding) -> Iterator[Shards]:
         """The shards that `arbtree shard` would make."""
         if self._lies_as(sharding):
-            yield self.folder
+            yield tied(self.folder, self.copies)
             return
         with on_each_host(self.team, lambda target: self._write(target, sharding)) as folder:
-            yield folder
+            yield tied(folder, self.copies)
 
     def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
         return filtered(shards, keep, crew)
@@ -81,13 +82,12 @@ class SmallSource(Source):
 
 def open_source(folder: ShardFolder, seed: int | None, team: Team) -> Source:
     """Each rank reads only its own files."""
-    own = own_shards(folder, team)
-    counted = sum((Census.of(folder.read(shard)) for shard in own), Census.of_no_rows())
-    census = team.total(counted)
+    copies = copies_in(folder, team)
+    parts = parts_of(tied(folder, copies), team)
+    census = parts.reduce(Census.of)
     if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
-        return Source(folder, seed, team, census)
-    parts = team.total(tuple(map(folder.read, own)))
-    return SmallSource(folder, seed, team, census, parts)
+        return Source(folder, seed, team, census, copies)
+    return SmallSource(folder, seed, team, census, copies, parts.gather(lambda rows: rows))
 
 
 def _in_source_order(shards: Shards) -> Iterator[Rows]:

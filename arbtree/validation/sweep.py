@@ -145,7 +145,7 @@ class Sweep:
         for settings in job.family.members:
             start = time.monotonic()
             room = root_room(manifest, settings, self.memory)
-            growth = Growth(training, leaf_a_shard(training), settings, crew, room)
+            growth = Growth(training, manifest.schema.space, leaf_a_shard(training), settings, crew, room)
             growth.merge = _SharingLeaves(growth.merge, leaves)
             root = crew.broadcast(growth.grow())
             if scored := classified(root.model, test, crew):

@@ -112,7 +112,11 @@ def test_on_noisy_rows_in_small_shards_only_the_root_fits_an_arbiter(monkeypatch
 def test_a_root_with_room_for_many_shards_answers_alone(monkeypatch):
     monkeypatch.setattr(Boost, "comfortable_rows", 1000)
     shards = dealt(noisy_rows(8000), 16)
-    root = Growth(shards, leaf_a_shard(shards), Settings(Boost()), Team(), room=3000).grow().outline
+    root = (
+        Growth(shards, shards.read(0).space, leaf_a_shard(shards), Settings(Boost()), Team(), room=3000)
+        .grow()
+        .outline
+    )
     assert (root.kept, root.learned_from, root.children[0].kept) == ("arbiter", 3000, "one child")
     assert sum(node.learned_from for node in root.walk() if not node.children) == pytest.approx(
         1350, rel=0.05

@@ -20,7 +20,12 @@ from tests.samples import dealt, noisy_rows, rows_of
 
 def grown(shards, leaves_of=leaf_a_shard, **settings):
     return Growth(
-        shards, leaves_of(shards), Settings(**{"learner": Id3(), "cap": 1, **settings}), Team(), 0
+        shards,
+        shards.read(0).space,
+        leaves_of(shards),
+        Settings(**{"learner": Id3(), "cap": 1, **settings}),
+        Team(),
+        0,
     ).grow()
 
 

@@ -37,10 +37,10 @@ class Derived(Mapping):
         """With edges that suit the training rows' new numbers."""
         sample = numbers[:: len(numbers) // _BINNED_ROWS + 1].astype(float)
         mapping = replace(self, edges=tuple(map(bin_edges, sample.T)))
-        return mapping, mapping._with(rows, numbers)
+        return mapping, mapping.with_numbers(rows, numbers)
 
     def apply(self, rows: Rows) -> Rows:
-        return self._with(rows, self.derive(rows))
+        return self.with_numbers(rows, self.derive(rows))
 
     def check(self, space: Space) -> Space:
         require(len(self.edges) == self.count(space), "a transform has the wrong number of results")
@@ -54,7 +54,7 @@ class Derived(Mapping):
         sizes = (*(space.sizes[k] for k in kept), *(len(edges) + 2 for edges in self.edges))
         return Space(sizes, (*(space.ordered[k] for k in kept), *[True] * len(self.edges)), space.classes)
 
-    def _with(self, rows: Rows, numbers: np.ndarray) -> Rows:
+    def with_numbers(self, rows: Rows, numbers: np.ndarray) -> Rows:
         space, kept = self._space(rows.space), self.keeps(rows.space)
         codes = [*rows.space.unpack(rows.packed)[kept], *map(bin_numbers, self.edges, numbers.T)]
         exact = np.hstack([rows.numbers[:, kept[list(rows.space.ordered)]], numbers], dtype=float)
