@@ -21,7 +21,7 @@ _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _LOGS = ["%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z"]
 FORMATS = (ISO, *(day + time for time in _TIMES for day in _DAYS), *_LOGS)
 
-_DATE_LIKE = r"^\w+[-/. ]\w+[-/., ]+\d+"
+_DATE_LIKE = r"^(?:\w+, )?\w+[-/. ]\w+[-/., ]+\d+|^\d\d?[A-Za-z]{3}\d{4}"  # as all the FORMATS are
 _WITH_A_CLOCK = r"^(?:[A-Z][a-z]+,? ){0,2}\d.{3,24}\d\d?:\d\d[\w:.,+\-/ \[\]]{0,32}$"  # in any format
 _EXTRAS = r"(:\d\d)(?:[.,]\d+)?(?: ?(?:UTC|GMT|Z))?$"  # that strptime has no code for
 _YEAR_1000 = -354_285
@@ -38,7 +38,7 @@ def date_texts(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
 def days(texts: pa.Array, format: str) -> tuple[np.ndarray, np.ndarray]:
     """[row] days, NaN where there is no date; and the places of the texts that are something else."""
     numbers = _iso_days(texts) if format == ISO else _days(texts, format)
-    if len(strays := _strays(texts, numbers)) and format != ISO:
+    if len(strays := _strays(texts, numbers)) and "%S" in format:
         numbers[strays] = _days(pc.replace_substring_regex(texts.take(strays), _EXTRAS, r"\1"), format)
     return numbers, _strays(texts, numbers)
 
@@ -52,6 +52,8 @@ def readings(texts: pa.Array, formats: Iterable[str]) -> dict[str, np.ndarray]:
     first = texts.drop_null()[:1]
     if not re.search(r"\d", first[0].as_py()):
         return {}
+    if not re.search(_DATE_LIKE, first[0].as_py()):
+        formats = [format for format in formats if format not in FORMATS]
     tried = {format: days(texts, format) for format in formats if not len(days(first, format)[1])}
     return {format: numbers for format, (numbers, strays) in tried.items() if not len(strays)}
 
@@ -154,10 +156,10 @@ def _is_past_its_month(text: str, format: str) -> bool:
 
 
 def _iso_days(texts: pa.Array) -> np.ndarray:
-    if (numbers := _cast(texts)) is not None:
-        return numbers
-    texts = pc.replace_substring_regex(texts, r"(:\d\d(?:\.\d+)?) ?(?:UTC|GMT)?(?:$|([-+]\d))", r"\1\2")
-    if (numbers := _cast(texts)) is not None:
+    if (numbers := _cast(texts)) is None and pc.match_substring(texts, ":").true_count:
+        texts = pc.replace_substring_regex(texts, r"(:\d\d(?:\.\d+)?) ?(?:UTC|GMT)?(?:$|([-+]\d))", r"\1\2")
+        numbers = _cast(texts)
+    if numbers is not None:
         return numbers
     return np.array([_one_iso_day(text) for text in texts.to_pylist()], float)
 

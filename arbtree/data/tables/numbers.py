@@ -64,13 +64,19 @@ def amounts(cells: pa.Array) -> Amounts:
     strays = flags(texts.is_valid())
     under = {mark: np.full(len(texts), np.nan) for mark in OTHER_MARK}
     units = np.full(len(texts), "", object)
-    if pc.match_substring_regex(texts, r"\d|^.?(?i:inf|nan)").true_count:
+    if pc.match_substring_regex(texts, r"^[^a-z]{0,8}(?:\d|(?i:inf|nan))").true_count:
         texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
         texts = pc.replace_substring(texts, "’", "'")
-        for read in (_quantities, _times):
-            places, point, comma, own_units = read(texts)
-            under["."][places], under[","][places], units[places] = point, comma, own_units
-            strays[places] = False
+        for pattern, read in (_AMOUNT, _quantities), (_TIME, _times):
+            places = np.flatnonzero(
+                flags(pc.match_substring_regex(texts, pattern))
+            )  # quicker than extracting
+            if len(places):
+                groups = pc.extract_regex(texts.take(places), pattern)
+                fit, *found = read({group.name: groups.field(group.name) for group in groups.type})
+                places = places[fit]
+                under["."][places], under[","][places], units[places] = (part[fit] for part in found)
+                strays[places] = False
     return Amounts(under, units, strays)
 
 
@@ -85,9 +91,8 @@ def are_numbers(labels: pa.Array, notation: Notation) -> bool:
     return len(found.units) > 1 and bool(found.are_plain.all())
 
 
-def _quantities(texts: pa.Array) -> tuple[np.ndarray, ...]:
-    """The places of the texts that are such, their numbers under a point and a comma, and their units."""
-    places, parts = _matches(texts, _AMOUNT)
+def _quantities(parts: dict[str, pa.Array]) -> tuple[np.ndarray, ...]:
+    """[match] whether it is a number, what it is under a point and under a comma, and its unit."""
     signs = _joined(parts, "sign", "inner_sign", "late_sign", "last_sign")
     factors = _floats(pa.array(_SIGNS.values()).take(pc.index_in(signs, pa.array(_SIGNS.keys()))))
     units = _joined(parts, "before", "after")
@@ -98,8 +103,7 @@ def _quantities(texts: pa.Array) -> tuple[np.ndarray, ...]:
     names = pc.dictionary_encode(units)
     singular = [re.sub(r"%|(?<=[a-z]{2})s?\.?$", "", name) for name in names.dictionary.to_pylist()]
     own_units = np.array(singular, object)[names.indices.to_numpy()]
-    found = places, _floats(point) / divisors, _floats(comma) / divisors, own_units
-    return tuple(part[fit] for part in found)
+    return fit, _floats(point) / divisors, _floats(comma) / divisors, own_units
 
 
 def _digits(texts: pa.Array, mark: str) -> pa.Array:
@@ -113,22 +117,15 @@ def _digits(texts: pa.Array, mark: str) -> pa.Array:
     return texts.cast(pa.float64())
 
 
-def _times(texts: pa.Array) -> tuple[np.ndarray, ...]:
+def _times(parts: dict[str, pa.Array]) -> tuple[np.ndarray, ...]:
     """As `_quantities`, for durations and times of day."""
-    places, parts = _matches(texts, _TIME)
     names = "days", "hours", "minutes", "seconds"
     days, hours, minutes, seconds = (_floats(pc.utf8_lpad(parts[name], 1, "0")) for name in names)
     has = {name: flags(pc.not_equal(part, "")) for name, part in parts.items()}
     hours = np.where(has["half"], hours % 12 + 12 * flags(pc.is_in(parts["half"], pa.array("Pp"))), hours)
     numbers = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) / SECONDS_A_DAY
-    return places, numbers, numbers, np.select([has["days"], has["seconds"]], [DAY, _SECONDS], _MINUTES)
-
-
-def _matches(texts: pa.Array, pattern: str) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    """The places of the texts that match, and their named groups."""
-    places = np.flatnonzero(flags(pc.match_substring_regex(texts, pattern)))  # far quicker than extracting
-    groups = pc.extract_regex(texts.take(places), pattern)
-    return places, {group.name: groups.field(group.name) for group in groups.type}
+    units = np.select([has["days"], has["seconds"]], [DAY, _SECONDS], _MINUTES)
+    return np.ones(len(numbers), bool), numbers, numbers, units
 
 
 def _joined(parts: dict[str, pa.Array], *names: str) -> pa.Array:

@@ -66,12 +66,14 @@ def _are_spoilt_numbers(survey: Survey, name: str, tally: TextTally, notes: list
 
 def _has_units(name: str, tally: TextTally, typical: pa.Array, notes: list[str]) -> bool:
     """Whether it is a measurement with too many values to serve as categories. Seats such as 12A are none."""
+    if len(tally.counted()[0]) <= FEW_VALUES and not tally.is_id:
+        return False
     found = amounts(typical)
     are_codes = flags(pc.match_substring_regex(typical, r"^\d+[A-Za-z]?$"))
     units = dict(Counter(found.units[~np.isnan(found.numbers()) & ~are_codes]).most_common(_MOST_UNITS))
     if 2 * sum(units.values()) <= len(typical) or not any(units) or ID_NAME.search(name):
         return False
-    if not _are_many(tally) and len(tally.counted()[0]) > FEW_VALUES:
+    if not _are_many(tally):
         notes.append(f"{quoted(name)} is read as categories, since not all its cells are numbers in one unit")
     return _are_many(tally)
 
