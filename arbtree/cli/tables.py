@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from arbtree.cli import report
-from arbtree.data.tables.reading import MAX_SHARDS, PARTITIONS, STANDARD_INPUT, Reading, Sharding
+from arbtree.data.tables.reading import (
+    MAX_SHARDS,
+    PARTITIONS,
+    QUOTINGS,
+    SEPARATORS,
+    STANDARD_INPUT,
+    Reading,
+    Sharding,
+)
 from arbtree.errors import UserError
 
 if TYPE_CHECKING:
@@ -52,9 +60,14 @@ _READING = {
     "missing": {"metavar": "TEXT", "multiple": True, "help": "A text that stands for a missing value."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The mark that starts a fraction."},
     "date_format": {"metavar": "FORMAT", "help": "How dates are written, such as %d/%m/%Y."},
+    "separator": {
+        "type": click.Choice(list(SEPARATORS)),
+        "metavar": "MARK",
+        "help": "Between cells: , ; | tab or blank.",
+    },
     "quoting": {
-        "type": click.Choice(["standard", "none"]),
-        "help": "Whether quotation marks enclose cells, or are plain text.",
+        "type": click.Choice(QUOTINGS),
+        "help": 'Quotation marks enclose cells, with "" or \\" for one inside; or are plain text.',
     },
 }
 _SHARDING = {
@@ -134,9 +147,9 @@ def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> I
     if is_shard_folder(data):
         _refuse_options(data, reading)
     with open_stream(data, schema, reading) as stream:
-        for note in stream.notes:
-            report.note(f"Note: {note}.")
+        _print_notes(early := list(stream.notes))
         yield stream
+    _print_notes([note for note in stream.notes if note not in early])
     if count := stream.rows_without_values:
         report.note(f"Note: rows with no value that the model knows, such as a row of units: {count:,}.")
 
@@ -167,5 +180,9 @@ def print_facts(facts: Mapping[str, str], notes: list[str]) -> None:
     width = max(map(len, facts))
     for subject, fact in facts.items():
         report.note(report.hanging(f"{subject:{width}}  ", report.plain(fact), sys.stderr))
+    _print_notes(notes)
+
+
+def _print_notes(notes: list[str]) -> None:
     for note in notes:
         report.note(report.plain(f"Note: {note}."))

@@ -1,148 +1,219 @@
-"""CSV, TSV and their kin. Arrow splits them into cells, and all of those stay text."""
+"""CSV, TSV and their kin. The text is cut into whole rows, Arrow splits those, and all cells stay text."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from arbtree.data.tables.cells import flags
+from arbtree.data.tables.cells import flags, quoted
+from arbtree.data.tables.dialect import LINE_END, Dialect, matched
 from arbtree.data.tables.files import File
 from arbtree.data.tables.layout import Layout, find_layout
 from arbtree.data.tables.numbers import Notation
-from arbtree.data.tables.quotes import StrayQuotes
+from arbtree.data.tables.quotes import ESCAPED, MergedRows, unclosed
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import MAX_LINE_BYTES, Block, Table, block_rows, unnamed
 from arbtree.errors import UserError
 
 _MOST_BATCHES = 16  # in a block
+_Batch = tuple[pa.RecordBatch, np.ndarray]  # rows, and their numbers in the file
 
 
 def open_delimited(file: File, reading: Reading) -> Table:
     layout = find_layout(file, reading)
     if reading.quoting is None:
-        StrayQuotes(file.source, layout).refuse_in_header()
+        MergedRows(file.source, layout.dialect.separator, layout.names).refuse_in_header()
+    notes = [f"{file.source}: lines skipped above the table: {layout.titles}"] * bool(layout.titles)
     return Table(
         file.source,
         layout.names,
-        partial(_blocks, file, layout, reading),
+        partial(_blocks, file, layout, reading, notes),
         Notation(reading.missing, layout.decimal, reading.date_format),
         header=not reading.no_header,
         header_guessed=not reading.no_header and reading.skip is None,
-        notes=(f"{file.source}: lines skipped above the table: {layout.titles}",) * bool(layout.titles),
+        separator=layout.dialect.separator,
+        notes=notes,
     )
 
 
-class _OddRows:
-    """Told of each row with the wrong number of cells. Blank ones are skipped; any other ends the reading."""
-
-    def __init__(self, separator: str) -> None:
-        self._blank = f"{separator} \t\xa0\x1a`"  # \x1a ends a DOS file, and ``` a pasted one
-        self.skipped: list[int] = []
-        self.fault: csv.InvalidRow | None = None
-
-    def __call__(self, row: csv.InvalidRow) -> str:
-        if row.text.strip(self._blank):
-            self.fault = self.fault or row
-            return "error"
-        self.skipped.append(row.number)
-        return "skip"
-
-    def numbers(self, first: int, count: int) -> np.ndarray:
-        """The numbers in the file of the next `count` rows that were not skipped."""
-        if not self.skipped:
-            return np.arange(first, first + count)
-        numbers = np.setdiff1d(np.arange(first, first + count + len(self.skipped)), self.skipped)[:count]
-        self.skipped = [number for number in self.skipped if not count or number > numbers[-1]]
-        return numbers
+def _blocks(file: File, layout: Layout, reading: Reading, notes: list[str]) -> Iterator[Block]:
+    merged_rows, repeats = MergedRows(file.source, layout.dialect.separator, layout.names), 0
+    for batch, lines in _gathered(_batches(file, layout)):
+        if reading.quoting is None:
+            merged_rows.refuse(batch, lines)
+        if not reading.no_header and (headers := _headers(batch, layout.names)).any():
+            batch, lines, repeats = batch.filter(~headers), lines[~headers], repeats + headers.sum()
+        yield batch.columns, lines
+    note = f"{file.source}: rows that repeat the header are left out: {repeats:,}"
+    if repeats and note not in notes:
+        notes.append(note)
 
 
-def _blocks(file: File, layout: Layout, reading: Reading) -> Iterator[Block]:
-    stray_quotes = StrayQuotes(file.source, layout)
-    odd_rows, line = _OddRows(layout.separator), layout.above + 1
+def _batches(file: File, layout: Layout) -> Iterator[_Batch]:
+    number = layout.above + 1  # of the next row
     try:
-        for batch in _gathered(_batches(file, layout, odd_rows)):
-            lines = odd_rows.numbers(line, len(batch))
-            line = lines[-1] + 1
-            if reading.quoting is None:
-                stray_quotes.refuse(batch, lines)
-            if not (keep := _data_rows(batch, layout.names)).all():
-                batch, lines = batch.filter(keep), lines[keep]
-            yield batch.columns, lines
-    except pa.ArrowInvalid as error:
-        if row := odd_rows.fault:
-            raise _misfit(file, layout, row) from error
-        if "Could not skip" in str(error):  # Arrow skips whole lines, and only in its first block
-            if not any(islice(file.lines(), layout.above, None)):
-                return
-            limit = f"over {MAX_LINE_BYTES >> 20} MB above its data, which is the limit"
-            raise UserError(f"{file.source} has {limit}. Delete those lines.") from error
-        if "UTF8" in str(error):
+        for text in _pieces(file, layout):
+            batch, places, count = _parse(layout.dialect.standard(text), layout)
+            yield batch, number + places
+            number += count
+    except _UnclosedError as error:
+        position, cell = layout.dialect.broken_cell(error.args[0])
+        column = "".join(f", column {quoted(name)}" for name in layout.names[position : position + 1])
+        raise unclosed(f"{file.source}, row {number}{column}", layout.dialect, cell) from None
+    except _MisfitError as error:
+        row = error.args[0]
+        raise _misfit(f"{file.source}, row {number + row.number - 1}", layout.dialect, row) from None
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise file.not_text() from error
-        if "straddl" in str(error):
-            raise file.line_too_long() from error
         raise UserError(f"{file.source} cannot be read as a table: {error}.") from error
 
 
-def _misfit(file: File, layout: Layout, row: csv.InvalidRow) -> UserError:
-    remedy = "--skip N passes over lines above the header"
-    if layout.quoting and '"' in row.text:
-        remedy = "--quoting none takes quotation marks for plain text"
-    return UserError(
-        f"{file.source}, row {row.number}: it has {row.actual_columns} cells where the table has "
-        f"{row.expected_columns}. Look there for a stray {layout.separator!r} or quotation mark, or "
-        f"a line that is no data. {remedy}."
-    )
+class _UnclosedError(Exception):
+    """Holds the text from the start of a row whose quoted cell does not end."""
 
 
-def _batches(file: File, layout: Layout, odd_rows: _OddRows) -> Iterator[pa.RecordBatch]:
+class _MisfitError(Exception):
+    """Holds a row with the wrong number of cells."""
+
+
+def _pieces(file: File, layout: Layout) -> Iterator[bytes]:
+    """The data in runs of whole rows, without the blank lines at its end."""
+    chunks = file.utf8_chunks()
+    text = _below(file, layout.above, chunks)
+    for chunk in chunks:
+        # The last line waits for the next chunk, which may hold the rest of it, or of its line end.
+        filled = len(text.rstrip(b"\r\n"))
+        end = max(text.rfind(b"\n", 0, filled), text.rfind(b"\r", 0, filled)) + 1
+        whole = layout.dialect.whole_rows(piece := text[:end])
+        if whole:
+            yield piece[:whole]
+        elif len(text) > MAX_LINE_BYTES:
+            raise _UnclosedError(text) if end else file.line_too_long()
+        text = text[whole:] + chunk
+    if text := text.rstrip(b"\r\n \x1a"):  # \x1a ends a DOS file
+        text += b"\n"
+        if whole := layout.dialect.whole_rows(text):
+            yield text[:whole]
+        if whole < len(text):
+            raise _UnclosedError(text[whole:])
+
+
+def _below(file: File, lines: int, chunks: Iterator[bytes]) -> bytes:
+    """The first chunk, less its first lines."""
+    text = next(chunks, b"")
+    start = matched(rb"(?>[^\r\n]*+%s){%d}" % (LINE_END, lines), text)
+    if start or not lines:
+        return text[start:]
+    if any(chunks):
+        limit = f"over {MAX_LINE_BYTES >> 20} MB above its data, which is the limit"
+        raise UserError(f"{file.source} has {limit}. Delete those lines.")
+    return b""
+
+
+def _parse(text: bytes, layout: Layout) -> tuple[pa.RecordBatch, np.ndarray, int]:
+    """The rows of a piece, their places among its rows and blank lines, and the number of those."""
+    separator, quoting = layout.dialect.separator, layout.dialect.quoting
+    skipped: list[int] = []
+    misfits: list[csv.InvalidRow] = []
+
+    def on_misfit(row: csv.InvalidRow) -> str:
+        if row.text.strip(f"{separator} \t\xa0`"):  # ``` ends a pasted table
+            misfits.append(row)
+            return "error"
+        skipped.append(row.number - 1)
+        return "skip"
+
     keys = [str(position) for position in range(len(layout.names))]
-    read = csv.ReadOptions(
-        use_threads=False,  # with threads, Arrow does not count the rows for its messages
-        block_size=MAX_LINE_BYTES,
-        column_names=keys,
-        skip_rows=layout.above,
-        encoding=file.encoding.removesuffix("-sig"),  # Arrow drops UTF-8's mark itself
-    )
+    # With threads, Arrow does not count the rows.
+    read = csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=keys)
     parse = csv.ParseOptions(
-        delimiter=layout.separator,
-        quote_char=layout.quoting and '"',
+        delimiter=separator,
+        quote_char=quoting != "none" and '"',
         newlines_in_values=True,
         ignore_empty_lines=False,
-        invalid_row_handler=odd_rows,
+        invalid_row_handler=on_misfit,
     )
     convert = csv.ConvertOptions(
-        column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
+        column_types=dict.fromkeys(keys, pa.string()),
+        null_values=["", "NA"] if layout.quotes_texts else [""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=not layout.quotes_texts,
     )
-    with file.opened("rb") as stream, closing(csv.open_csv(stream, read, parse, convert)) as reader:
-        yield from filter(len, reader)
+    try:
+        table = csv.read_csv(pa.BufferReader(text), read, parse, convert)
+    except pa.ArrowInvalid:
+        if misfits:
+            raise _MisfitError(misfits[0]) from None
+        raise
+    columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
+    batch, count = pa.record_batch(columns, keys), len(table) + len(skipped)
+    places = np.delete(np.arange(count), skipped)
+    if len(keys) > 1 and len(empty := _empty_rows(batch)):  # Arrow fills a blank line with nulls
+        lines = text.splitlines()
+        if len(lines) > count:
+            lines = Dialect(separator, "none" if quoting == "none" else "standard").outline(text).splitlines()
+        keep = np.ones(len(batch), bool)
+        keep[empty] = [bool(lines[place]) for place in places[empty]]
+        batch, places = batch.filter(keep), places[keep]
+    return batch, places, count
 
 
-def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    pending: list[pa.RecordBatch] = []
-    for batch in batches:
-        pending.append(batch)
-        if sum(map(len, pending)) >= block_rows(batch.num_columns) // 2 or len(pending) == _MOST_BATCHES:
-            yield pa.concat_batches(pending) if len(pending) > 1 else batch
+def _misfit(place: str, dialect: Dialect, row: csv.InvalidRow) -> UserError:
+    remedy = "--skip N passes over lines above the header"
+    if dialect.quoting == "standard" and '\\"' in row.text:
+        remedy = ESCAPED
+    elif dialect.quoting != "none" and '"' in row.text:
+        remedy = "--quoting none takes quotation marks for plain text"
+    return UserError(
+        f"{place}: it has {row.actual_columns} cells where the table has {row.expected_columns}. Look there "
+        f"for a stray {dialect.separator!r} or quotation mark, or a line that is no data. {remedy}."
+    )
+
+
+def _gathered(batches: Iterator[_Batch]) -> Iterator[_Batch]:
+    pending: list[_Batch] = []
+    for batch, lines in batches:
+        pending += [(batch, lines)] * bool(len(batch))
+        rows = sum(len(lines) for _, lines in pending)
+        if rows >= block_rows(batch.num_columns) // 2 or len(pending) == _MOST_BATCHES:
+            yield _joined(pending)
             pending = []
     if pending:
-        yield pa.concat_batches(pending)
+        yield _joined(pending)
 
 
-def _data_rows(batch: pa.RecordBatch, names: tuple[str, ...]) -> np.ndarray:
-    """False for a blank row, and for the header again, as joining files with `cat` leaves it."""
-    # Where columns are numbered, as pandas does, a row of data may well equal the header.
-    is_numbered = all(name.isdecimal() or name == unnamed(place) for place, name in enumerate(names))
-    blank, header = np.ones(len(batch), bool), np.full(len(batch), not is_numbered)
-    for position, name in enumerate(names):
-        texts = pc.ascii_trim_whitespace(batch.column(position))
-        empty = ~flags(pc.cast(pc.binary_length(texts), pa.bool_()))
-        blank = blank & empty
-        header = header & (flags(pc.equal(texts, name)) | (empty & (name == unnamed(position))))
-        if not (blank.any() or header.any()):
+def _joined(parts: list[_Batch]) -> _Batch:
+    batches, lines = zip(*parts, strict=True)
+    return (pa.concat_batches(batches), np.concatenate(lines)) if parts[1:] else parts[0]
+
+
+def _empty_rows(batch: pa.RecordBatch) -> np.ndarray:
+    if not all(cells.null_count for cells in batch.columns):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(_in_all(cells.is_null() for cells in batch.columns))
+
+
+def _headers(batch: pa.RecordBatch, names: tuple[str, ...]) -> np.ndarray:
+    """[row] whether it is the header again, as joining files with `cat` leaves it."""
+    # Where there is one column, or they are numbered as pandas does, a row of data may well equal the header.
+    if len(names) == 1 or all(name.isdecimal() or name == unnamed(place) for place, name in enumerate(names)):
+        return np.zeros(len(batch), bool)
+
+    def is_name(position: int, name: str) -> pa.Array:
+        spellings = ["", None] if name == unnamed(position) else [f"\ufeff{name}", f'\ufeff"{name}"']
+        return pc.is_in(pc.ascii_trim_whitespace(batch.column(position)), pa.array([name, *spellings]))
+
+    return _in_all(is_name(position, name) for position, name in enumerate(names))
+
+
+def _in_all(columns: Iterable[pa.Array]) -> np.ndarray:
+    """[row] whether each column of booleans is true. It takes no more of them than it must."""
+    rows = np.ones(1, bool)
+    for column in columns:
+        if not (rows := rows & flags(column)).any():
             break
-    return ~(blank | header)
+    return rows

@@ -1,9 +1,11 @@
 """Opening a file as text or bytes, compressed or not, with its faults as messages."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ from arbtree.data.tables.table import MAX_LINE_BYTES
 from arbtree.errors import UserError
 
 _DECOMPRESSOR = re.compile("zip|zlib|isal|lzma|zstd")
+_CHUNK_BYTES = MAX_LINE_BYTES
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,16 @@ class File:
                 if len(line) == MAX_LINE_BYTES:
                     raise self.line_too_long()
                 yield line
+
+    def utf8_chunks(self) -> Iterator[bytes]:
+        """The text in UTF-8, which is not checked where the file is said to be that already."""
+        with self.opened("rb") as stream:
+            chunks = iter(partial(stream.read, _CHUNK_BYTES), b"")
+            if self.encoding == "utf-8-sig":
+                yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+                yield from chunks
+            else:
+                yield from map(str.encode, codecs.iterdecode(chunks, self.encoding))
 
     def not_text(self) -> UserError:
         return UserError(

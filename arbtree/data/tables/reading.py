@@ -5,6 +5,8 @@ from pathlib import Path
 
 STANDARD_INPUT = Path("-")
 PARTITIONS = ("proportional", "random", "contiguous")
+QUOTINGS = ("standard", "backslash", "none")
+SEPARATORS = {"tab": "\t", ";": ";", ",": ",", "|": "|", "blank": " "}
 MAX_SHARDS = 65_536
 
 
@@ -26,7 +28,8 @@ class Reading:
     missing: tuple[str, ...] = ()
     decimal: str | None = None
     date_format: str | None = None
-    quoting: str | None = None  # "standard" or "none"; None looks out for stray quotation marks
+    quoting: str | None = None  # one of QUOTINGS; None looks out for stray quotation marks
+    separator: str | None = None  # a key of SEPARATORS
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class Table:
     types: Mapping[str, pa.DataType] = field(default_factory=dict)  # that the source declares, by column
     date_formats: Mapping[str, str] = field(default_factory=dict)  # the same, as for strptime or dates.ISO
     sparse: bool = False  # whether a FEATURE that it lacks is all zeros
-    notes: tuple[str, ...] = ()
+    separator: str | None = None  # of a delimited file
+    notes: Sequence[str] = ()  # a reader may add to them as it reads
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
