@@ -31,7 +31,7 @@ def open_delimited(file: File, reading: Reading) -> Table:
         file.source,
         layout.names,
         partial(_blocks, file, layout, reading, notes),
-        Notation(reading.missing, layout.decimal, reading.date_format),
+        Notation(reading.missing, reading.decimal, reading.date_format),
         header=not reading.no_header,
         header_guessed=not reading.no_header and reading.skip is None,
         separator=layout.dialect.separator,

@@ -1,4 +1,4 @@
-"""How a delimited file is laid out, as its first rows show: separator, titles, header and decimal mark."""
+"""How a delimited file is laid out, as its first rows show: dialect, titles and header."""
 
 import csv
 import re
@@ -6,13 +6,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Reversible
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 
-from arbtree.data.tables.cells import quoted
 from arbtree.data.tables.dialect import BLANKS, Dialect
 from arbtree.data.tables.files import File
-from arbtree.data.tables.numbers import decimal_mark, reads_two_ways
 from arbtree.data.tables.quotes import unclosed
 from arbtree.data.tables.reading import SEPARATORS, Reading
 from arbtree.data.tables.table import MAX_LINE_BYTES, check_width, unnamed
@@ -34,7 +32,6 @@ class Layout:
     above: int  # lines before the data, with the header
     titles: int  # rows that were skipped unasked, and are not blank
     quotes_texts: bool  # as R does, so that a bare NA is no text
-    decimal: str | None
 
 
 def find_layout(file: File, reading: Reading) -> Layout:
@@ -64,8 +61,6 @@ def find_layout(file: File, reading: Reading) -> Layout:
         above=skip + last_line,
         titles=titles,
         quotes_texts=_quotes_texts(head, data, dialect),
-        decimal=reading.decimal
-        or _decimal(file, dialect.separator, list(records.values())[titles + (not reading.no_header) :]),
     )
 
 
@@ -196,14 +191,3 @@ def _check_names(file: File, names: list[str], used: list[bool], line: int) -> N
                 f"{file.source}, row {line}: column {position + 1} has no name. If this row is a title, add "
                 f"--skip {line}; if it is the header, --skip {line - 1}; if it is data, --no-header."
             )
-
-
-def _decimal(file: File, separator: str, records: list[Record]) -> str | None:
-    cells = [cell for cell in set(chain.from_iterable(records)) if "." in cell or "," in cell]
-    mark = decimal_mark(cells) if cells else None
-    if not mark and separator == ";" and (unclear := sorted(filter(reads_two_ways, cells))):
-        raise UserError(
-            f"{file.source}: {quoted(unclear[0])} may be a fraction or have a mark between its thousands. "
-            "Add --decimal . or --decimal , to say which mark starts a fraction."
-        )
-    return mark
