@@ -40,13 +40,15 @@ def shard(
 ) -> None:
     """Split tables into a folder of HDF5 shards.
 
-    A TABLE is CSV, TSV, ARFF, Parquet or LIBSVM, plain or compressed, or - for standard input. Several are
-    read as one. The summary says what was assumed about the columns.
+    A TABLE is CSV, TSV, ARFF, Parquet or LIBSVM, plain or compressed; a folder of such parts; or - for
+    standard input. Several are read as one. The summary says what was assumed about the columns.
     """
+    from arbtree.data.store import is_shard_folder
+
     for path in paths:
         tables.check_input(path, team)
-        if path.is_dir():
-            raise UserError(f"{path} is a folder. Name the tables in it, such as {path / '*.csv'}.")
+        if is_shard_folder(path):
+            raise UserError(f"{path} is already sharded. Name the table that it was made from.")
     if not team.leads:
         return
     from arbtree.data import outputs

@@ -42,6 +42,8 @@ def open_arff(file: File, reading: Reading) -> Table:
         unit="line",
         label=header.output if header.output in names else None,
         categorical=frozenset(attribute.name for attribute in attributes if attribute.values is not None),
+        types={attribute.name: attribute.type for attribute in attributes if attribute.type is not None},
+        date_formats={each.name: each.date_format for each in attributes if each.date_format},
     )
 
 

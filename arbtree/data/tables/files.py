@@ -1,10 +1,11 @@
 """Opening a file as text or bytes, compressed or not, with its faults as messages."""
 
 import codecs
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -23,11 +24,17 @@ class File:
     path: Path
     source: str  # what messages call it
     encoding: str
+    keys: Mapping[str, str | None] = field(default_factory=dict)  # columns, from its folders' names
+    constants: Mapping[str, str | None] = field(default_factory=dict)  # from those that all the files share
+    parts: tuple["File", ...] = ()  # of a folder
 
     @contextmanager
     def opened(self, mode: Any) -> Iterator[IO[Any]]:
         try:
-            with xopen(self.path, mode, threads=0, encoding=self.encoding) as stream:
+            with (
+                open(os.open(self.path, os.O_RDONLY), "rb") as nameless,  # so xopen goes by the content
+                xopen(nameless, mode, threads=0, encoding=self.encoding) as stream,
+            ):
                 yield stream
         except UnicodeError as error:
             raise self.not_text() from error
@@ -35,6 +42,11 @@ class File:
             if not isinstance(error, EOFError | OSError) and not _DECOMPRESSOR.search(type(error).__module__):
                 raise
             raise UserError(f"{self.source} cannot be read: {error}. Copy it again.") from error
+
+    def start(self) -> bytes:
+        """Enough of it to tell its format."""
+        with self.opened("rb") as stream:
+            return bytes(stream.read(64))
 
     def lines(self) -> Iterator[str]:
         with self.opened("rt") as stream:

@@ -1,24 +1,30 @@
 """Which reader a file needs."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from arbtree import codec
 from arbtree.data.drafts import scratch_copy
+from arbtree.data.outputs import head
 from arbtree.data.tables.arff import open_arff
 from arbtree.data.tables.delimited import open_delimited
 from arbtree.data.tables.files import File
 from arbtree.data.tables.libsvm import open_libsvm
+from arbtree.data.tables.parts import Keys, joined, keys_in, list_parts, with_keys
 from arbtree.data.tables.reading import STANDARD_INPUT, Reading
 from arbtree.data.tables.table import Table
 from arbtree.errors import UserError
 
 _LIBSVM_ENDINGS = {".svm", ".libsvm"}
-_LIBSVM_LINE = re.compile(r"[-+\d.]+( +(qid|\d+):[-+\d.eE]+)+$")
+_LIBSVM_LINE = re.compile(r"([-+\d.eE]+(\s+|$))?((qid|\d+):([-+\d.eE]+|nan|-?inf)(\s+|$))*")
+_PARQUET = b"PAR1\x15"
+_NOTHING = b'\r\n "\xef\xbb\xbf'  # what programs write for a table with no columns
 _NO_TABLES = {
     b"PK\3\4": "a workbook or a zip archive. Save the sheet as CSV, or unpack the archive",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the table in it as CSV",
@@ -33,27 +39,60 @@ _NO_TABLES = {
 
 @contextmanager
 def local_files(paths: Sequence[Path], encoding: str) -> Iterator[list[File]]:
-    """Tables are read more than once, so standard input and other pipes are copied to disk first."""
+    """A File for each path, which may be a folder of parts.
+
+    A `key=value` folder is a column of them all, unless they all lie in it.
+    """
+    found = {path: list(list_parts(path)) if path.is_dir() else [path] for path in paths}
+    folders = [_absolute(path) if path.is_dir() else _absolute(path).parent for path in paths]
+    shared = Path(os.path.commonpath(folders))
+    keys = {part: keys_in(_absolute(part).parent.relative_to(shared)) for part in chain(*found.values())}
+    absent: Keys = dict.fromkeys(chain(*keys.values()))
     with ExitStack() as stack:
-        files = []
-        for path in paths:
+
+        def file(path: Path) -> File:
             source = "standard input" if path == STANDARD_INPUT else str(path)
-            if path == STANDARD_INPUT or not path.is_file():
-                pipe = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-                path = stack.enter_context(scratch_copy(pipe, path.name))
-            files.append(File(path, source, encoding))
-        yield files
+            return _on_disk(File(path, source, encoding, {**absent, **keys[path]}, keys_in(shared)), stack)
+
+        def folder(path: Path) -> File:
+            parts = tuple(part for part in map(file, found[path]) if part.start().strip(_NOTHING))
+            if not parts:
+                raise UserError(f"{path} is a folder that holds no table and no shards. Check its name.")
+            return File(path, str(path), encoding, parts=parts)
+
+        yield [folder(path) if path.is_dir() else file(path) for path in paths]
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # a link keeps its own name
+
+
+def _on_disk(file: File, stack: ExitStack) -> File:
+    """Tables are read more than once, and Parquet from its end, so pipes and gzipped Parquet are copied."""
+    name = file.path.name
+    if file.path == STANDARD_INPUT or not file.path.is_file():
+        pipe = sys.stdin.buffer if file.path == STANDARD_INPUT else stack.enter_context(file.path.open("rb"))
+        file = replace(file, path=stack.enter_context(scratch_copy(pipe, name)))
+    if file.start().startswith(_PARQUET) and not head(file.path, 8).startswith(_PARQUET):
+        with file.opened("rb") as stream:
+            file = replace(file, path=stack.enter_context(scratch_copy(stream, name)))
+    return file
 
 
 def open_table(file: File, reading: Reading) -> Table:
-    with file.opened("rb") as stream:
-        start = stream.read(8)
+    if file.parts:
+        return joined(file.source, [open_table(part, reading) for part in file.parts])
+    return replace(with_keys(_open_file(file, reading), file.keys), constants=file.constants)
+
+
+def _open_file(file: File, reading: Reading) -> Table:
+    start = file.start()
     if not start:
         raise UserError(f"{file.source} is empty. Export it again.")
     for magic, kind in _NO_TABLES.items():
         if start.startswith(magic):
             raise UserError(f"{file.source} is {kind}.")
-    if start.startswith(b"PAR1\x15"):
+    if start.startswith(_PARQUET):
         from arbtree.data.tables.parquet import open_parquet  # slow to import
 
         return open_parquet(file, reading)
@@ -66,6 +105,14 @@ def open_table(file: File, reading: Reading) -> Table:
         )
     if ".arff" in endings or first.lower().startswith(("@relation", "@attribute")):
         return open_arff(file, reading)
-    if endings & _LIBSVM_ENDINGS or _LIBSVM_LINE.match(first):
+    if endings & _LIBSVM_ENDINGS or _is_libsvm(file, reading):
         return open_libsvm(file, reading)
     return open_delimited(file, reading)
+
+
+def _is_libsvm(file: File, reading: Reading) -> bool:
+    """Its first rows, of which some may be all zeros, are pairs and labels. `1⇥12:30` may also be TSV."""
+    rows = list(islice(filter(None, (line.partition("#")[0].strip() for line in file.lines())), 20))
+    text = "".join(rows)
+    is_delimited = reading.separator or (reading.no_header and "\t" in text)
+    return ":" in text and not is_delimited and all(map(_LIBSVM_LINE.fullmatch, rows))

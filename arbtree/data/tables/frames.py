@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
     def blocks() -> Iterator[Block]:
         return typed_blocks(frame.to_batches(block_rows(len(names))))
 
-    types = {field.name: field.type for field in frame.schema}
+    types = {field.name: declared_type(field.type) for field in frame.schema}
     return Table("The data", tuple(frame.column_names), blocks, Notation(missing, None, None), types=types)
 
 
@@ -68,6 +69,17 @@ def _array(cells: Any) -> pa.Array | pa.ChunkedArray:
     return pa.array(texts, pa.string())
 
 
+def declared_type(kind: pa.DataType) -> pa.DataType:
+    """Bytes and UUIDs count as the texts that spell them, and other extensions as what they are stored as."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return declared_type(kind.storage_type)
+    return pa.string() if _is_bytes(kind) else kind
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
+
+
 def typed_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
     line = 1
     for batch in batches:
@@ -78,8 +90,23 @@ def _plain(cells: pa.Array) -> pa.Array:
     """Numbers or text, which is all that other readers give."""
     if pa.types.is_dictionary(cells.type):
         return _plain(cells.dictionary).take(cells.indices)  # Arrow cannot take from Polars' string views
+    if isinstance(cells, pa.ExtensionArray):
+        if cells.type != pa.uuid():
+            return _plain(cells.storage)
+        return pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
+    if _is_bytes(cells.type):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.string())
+        return pa.array([None if cell is None else _spelled(cell) for cell in cells.to_pylist()], pa.string())
     if pa.types.is_duration(cells.type):
         ticks = cells.cast(pa.int64()).to_numpy(zero_copy_only=False)
         return pa.array(ticks / _TICKS[cells.type.unit] / SECONDS_A_DAY, from_pandas=True)
     is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
     return cells if is_number else cells.cast(pa.string())
+
+
+def _spelled(cell: bytes) -> str:
+    """Older programs store text as bytes, and a UUID as 16 of them."""
+    with suppress(UnicodeError):
+        return cell.decode()
+    return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()

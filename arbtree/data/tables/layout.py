@@ -92,7 +92,11 @@ def _dialect(head: bytes, reading: Reading) -> Dialect:
     if best.separator.encode() in outside and 2 * _regularity(splits[best]) > len(splits[best]):
         return best
     blanks = with_separator(BLANKS)
-    return blanks if _is_table(head, blanks) else best
+    if _is_table(head, blanks):
+        return blanks
+    header = next(iter(splits[best].values()), [])
+    is_one_column = best.separator == "," and b"," not in outside and len(header) == 1  # of decimal commas
+    return with_separator(";") if is_one_column else best
 
 
 def _quoting(head: bytes, separator: str) -> str:

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from arbtree.data.tables.cells import listed
 from arbtree.data.tables.files import File
-from arbtree.data.tables.frames import typed_blocks
+from arbtree.data.tables.frames import declared_type, typed_blocks
 from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Block, Table, block_rows
@@ -23,7 +23,8 @@ def open_parquet(file: File, reading: Reading) -> Table:
         fields = [field for field in opened.schema_arrow if not field.name.startswith(_UNNAMED_INDEX)]
         index = (opened.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     fields.sort(key=lambda field: field.name not in index)  # pandas puts it last, where the label is expected
-    nested = [field.name for field in fields if pa.types.is_nested(field.type)]
+    types = {field.name: declared_type(field.type) for field in fields}
+    nested = [name for name, kind in types.items() if pa.types.is_nested(kind)]
     names = [field.name for field in fields if field.name not in nested]
 
     def blocks() -> Iterator[Block]:
@@ -37,8 +38,10 @@ def open_parquet(file: File, reading: Reading) -> Table:
         blocks,
         Notation(reading.missing, reading.decimal, reading.date_format),
         categorical=frozenset(field.name for field in fields if pa.types.is_dictionary(field.type)),
-        types={field.name: field.type for field in fields if field.name not in nested},
-        notes=(f"{file.source}: columns of lists or records are left out: {listed(nested)}",) * bool(nested),
+        types={name: types[name] for name in names},
+        left_out=frozenset(nested),
+        notes=(f"{file.source}: columns of lists, tensors or records are left out: {listed(nested)}",)
+        * bool(nested),
     )
 
 
@@ -48,7 +51,11 @@ def _opened(file: File) -> Iterator[parquet.ParquetFile]:
         with (
             pa.OSFile(os.fsencode(file.path)) as stream,  # a name alone could be taken for a URL
             parquet.ParquetFile(
-                stream, pre_buffer=False, buffer_size=2**16, page_checksum_verification=True
+                stream,
+                pre_buffer=False,
+                buffer_size=2**16,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
             ) as opened,
         ):
             yield opened

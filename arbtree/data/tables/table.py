@@ -18,6 +18,7 @@ from arbtree.errors import UserError, suggestion
 
 MAX_COLUMNS = 100_000
 MAX_LINE_BYTES = 4 * 2**20
+PART_ROWS = 2**40  # the numbers of a part's rows start at its place in the folder times this
 FEATURE = re.compile(r"feature\d+")  # the name of a column in a sparse table
 
 Block = tuple[Sequence[pa.Array], np.ndarray]  # each column's cells, and each row's number in the file
@@ -37,6 +38,9 @@ class Table:
     types: Mapping[str, pa.DataType] = field(default_factory=dict)  # that the source declares, by column
     date_formats: Mapping[str, str] = field(default_factory=dict)  # the same, as for strptime or dates.ISO
     sparse: bool = False  # whether a FEATURE that it lacks is all zeros
+    left_out: frozenset[str] = frozenset()  # columns of the file that hold no numbers or texts
+    constants: Mapping[str, str | None] = field(default_factory=dict)  # columns that it has only if required
+    parts: tuple[str, ...] = ()  # the sources of a folder's files
     separator: str | None = None  # of a delimited file
     notes: Sequence[str] = ()  # a reader may add to them as it reads
 
@@ -59,8 +63,11 @@ class Table:
 
     def column(self, given: str, option: str) -> str:
         """The column that the user means by a name or a position."""
-        if given in self.names:
+        if given in self.names or (given in self.left_out and option == "--ignore"):
             return given
+        if given in self.left_out:
+            fault = f"holds lists or records, which {option} cannot take"
+            raise UserError(f"{self.source}: {quoted(given)} {fault}. Save its items as columns.")
         if given.isdecimal() and 1 <= int(given) <= len(self.names):
             return self.names[int(given) - 1]
         if len(alike := by_gist(self.names).get(gist(given), [])) == 1:
@@ -74,6 +81,11 @@ class Table:
             f"Its {len(self.names):,} columns are {listed(self.names, 12)}. {hint}".rstrip()
         )
 
+    def place(self, line: int) -> str:
+        """For a message."""
+        part, line = divmod(int(line), PART_ROWS)
+        return f"{self.parts[part] if self.parts else self.source}, {self.unit} {line}"
+
     def is_index(self, name: str) -> bool:
         """Whether pandas or R seem to have saved their row labels in this column."""
         is_unnamed = self.header and name == unnamed(0) and unnamed(1) not in self.names[:2]
@@ -82,12 +94,15 @@ class Table:
     def select(self, columns: Mapping[str, str]) -> "Table":
         """The table of the columns that are the values of `columns`, with its keys as their names."""
         place_of = {name: place for place, name in enumerate(self.names)}
-        places = [place_of.get(name) for name in columns.values()]
 
         def blocks() -> Iterator[Block]:
             for cells, lines in self.blocks():
                 zeros = pa.array(np.zeros(len(lines))) if self.sparse else None
-                yield [zeros if place is None else cells[place] for place in places], lines
+                others = {name: constant(text, len(lines)) for name, text in self.constants.items()}
+                yield (
+                    [cells[place_of[n]] if n in place_of else others.get(n, zeros) for n in columns.values()],
+                    lines,
+                )
 
         def renamed(facts: Mapping[str, Any]) -> dict[str, Any]:
             return {key: facts[name] for key, name in columns.items() if name in facts}
@@ -98,11 +113,13 @@ class Table:
     def require(self, wanted: Sequence[str], needer: str) -> dict[str, str]:
         """As `find`, for columns that must all be there."""
         found = self.find(wanted)
-        zeros = set(filter(FEATURE.fullmatch, wanted)) if self.sparse else ()
-        if lacking := [name for name in wanted if name not in found and name not in zeros]:
+        implied = {*self.constants, *filter(FEATURE.fullmatch, wanted if self.sparse else ())}
+        if lacking := [name for name in wanted if name not in found and name not in implied]:
             noun, them = ("columns", "them") if lacking[1:] else ("column", "it")
             may_be_headless = self.header_guessed and not found
             remedy = "If it has no header, add --no-header; else" if may_be_headless else "Add or"
+            if not found and " ".join(self.names) in wanted:
+                remedy = "If that is one column, add --separator tab; else"
             raise UserError(
                 f"{self.source} lacks the {noun} {listed(lacking)}, which {needer}. "
                 f"It has {listed(self.names)}. {remedy} rename {them}."
@@ -118,6 +135,10 @@ def check_width(source: str, columns: int) -> None:
 def block_rows(columns: int) -> int:
     """Enough to outweigh the calls that each column of a block costs, in a bounded number of cells."""
     return max(2**19 // (columns + 7), min(4096, 2**23 // (columns + 1)))
+
+
+def constant(text: str | None, rows: int) -> pa.Array:
+    return pa.repeat(pa.scalar(text, pa.string()), rows)
 
 
 def unnamed(position: int) -> str:
@@ -152,7 +173,7 @@ class Chunk:
 
     def fault(self, name: str, row: int, complaint: str) -> UserError:
         """An error about one cell, whose text the complaint follows."""
-        place = f"{self.table.source}, {self.table.unit} {self.lines[row]}, column {quoted(name)}"
+        place = f"{self.table.place(self.lines[row])}, column {quoted(name)}"
         cell = self.cells[name][row].as_py()
         return UserError(f"{place}: {'an empty cell' if cell is None else quoted(cell)} {complaint}")
 

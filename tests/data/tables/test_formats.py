@@ -1,5 +1,6 @@
 import datetime
 import gzip
+import uuid
 from contextlib import suppress
 
 import numpy as np
@@ -147,3 +148,57 @@ def test_a_named_index_of_pandas_is_not_taken_for_the_label(sharded):
         table.replace_schema_metadata({"pandas": '{"index_columns": ["region"]}'}), "t.parquet"
     )
     assert sharded("t.parquet").schema.layout == ("region", "x", "y")
+
+
+def test_spark_timestamps_reach_the_year_9999(sharded, write):
+    table = pa.table({"at": [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1)], "y": [0, 1]})
+    parquet.write_table(table, "t.parquet", flavor="spark", store_schema=False)
+    assert sharded("t.parquet").content == sharded(write("at,y / 9999-12-31,0 / 1500-01-01,1")).content
+
+
+def test_uuids_and_bytes_are_ids_and_tensors_are_left_out(sharded):
+    keys = [uuid.UUID(int=2**127 + row) for row in range(30)]
+    columns = {
+        "key": pa.array([key.bytes for key in keys], pa.uuid()),
+        "digest": [key.bytes * 2 for key in keys],
+        "town": [b"Bath", "Köln".encode()] * 15,
+        "y": [0, 1] * 15,
+        "image": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((30, 2, 2))),
+    }
+    parquet.write_table(pa.table(columns), "t.parquet")
+    table = sharded("t.parquet")
+    assert table.summary["id"] == "key" and table.summary["columns_left_out"] == {"ids": ["digest"]}
+    assert "'image'" in table.summary["notes"][0] and table.schema.columns[0].categories == ("Bath", "Köln")
+    assert table.batches("t.parquet")[0].names["key"].to_pylist() == list(map(str, keys))
+    assert sharded("t.parquet", "--ignore", "image").content == table.content
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bytes], ids=["gzipped", "only named so"])
+def test_parquet_may_be_named_gz(sharded, write, pack):
+    parquet.write_table(pa.table({"x": [1, 2], "y": [0, 1]}), path := write("", "t.parquet"))
+    assert sharded(write(pack(path.read_bytes()), "t.parquet.gz")).content == sharded(path).content
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "moment"),
+    [
+        ('"MM.dd.yyyy"', "09.01.2020", "2020-09-01"),
+        ("dd/MM/yyyy", "09/01/2020", "2020-01-09"),
+        ("yyyyMMdd", "20200901", "2020-09-01"),
+        ("yyyy-dd-MM", "2020-01-09", "2020-09-01"),
+        ("\"MMM d, yyyy 'at' h:mm a\"", "'Sep 1, 2020 at 6:00 PM'", "2020-09-01T18:00"),
+        ('"MM/dd/yyyy HH:mm:ss.SSS"', "'09/01/2020 18:00:00.000'", "2020-09-01T18:00"),
+        ("", "2020-09-01T18:00:00", "2020-09-01T18:00"),
+    ],
+)
+def test_an_arff_date_is_read_as_declared(sharded, write, pattern, cell, moment):
+    path = write(f"@attribute at date {pattern} / @attribute y {{a,b}} / @data / {cell},a / ?,b", "t.arff")
+    table, days = sharded(path), np.datetime64(moment, "m").astype(int) / 1440
+    assert table.rows.numbers[0, 0] == table.stream(path)[0].numbers[0, 0] == days
+
+
+@pytest.mark.parametrize(
+    "text", ["# by hand / 0 / 1 1:5 2:7", "0\t1:0 / 1\t1:5\t2:7", "0 1:0 # first / 1.0e0 1:5 2:7 "]
+)
+def test_libsvm_is_known_by_its_rows(sharded, write, text):
+    assert sharded(write(text, "t.txt")).rows.numbers.tolist() == [[0, 0], [5, 7]]

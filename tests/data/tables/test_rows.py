@@ -107,8 +107,10 @@ def test_r_writes_blanks_and_row_names(write, text):
     assert read(write(text))[:2] == [("column1", "x", "y"), ("1", "0.5", "a b")]
 
 
-@pytest.mark.parametrize("text", ["town / New York / Le Mans", "start date / 31 Jan 2024 / 1 Feb 2024"])
-def test_the_words_of_one_column_are_not_columns(write, text):
+@pytest.mark.parametrize(
+    "text", ["town / New York / Le Mans", "start date / 31 Jan 2024 / 1 Feb 2024", "dose / 1,5 / 2,25 / 3"]
+)
+def test_the_blanks_and_commas_in_one_column_part_nothing(write, text):
     assert read(write(text)) == [(cell,) for cell in text.split(" / ")]
 
 

@@ -1,0 +1,104 @@
+"""A folder of parts as one table, as Spark, Dask and pandas write it. `key=value` folders are columns."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from arbtree.data.tables.cells import listed, natural_order
+from arbtree.data.tables.table import PART_ROWS, Block, Table, constant
+from arbtree.errors import UserError
+
+Keys = Mapping[str, str | None]
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is no part, as `_SUCCESS` and the checksums are not."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def list_parts(folder: Path) -> Iterator[Path]:
+    """With `part-2` before `part-10`, which is the order of the rows."""
+    for name in natural_order(os.listdir(folder)):
+        if name in _LOGS:
+            fault = f"is a {_LOGS[name]} table, whose files also hold deleted rows"
+            raise UserError(f"{folder} {fault}. Export it as Parquet.")
+        if not is_hidden(name):
+            yield from list_parts(folder / name) if (folder / name).is_dir() else [folder / name]
+
+
+def keys_in(folder: Path) -> Keys:
+    pairs = (name.split("=", 1) for name in folder.parts if "=" in name[1:])
+    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
+
+
+def with_keys(table: Table, keys: Keys) -> Table:
+    """The keys come first, since the last column is the label. One that the table has itself yields."""
+    own = table.find(list(keys))
+    if not (keys := {name: value for name, value in keys.items() if name not in own}):
+        return table
+
+    def blocks() -> Iterator[Block]:
+        for cells, lines in table.blocks():
+            yield [*(constant(value, len(lines)) for value in keys.values()), *cells], lines
+
+    return replace(table, names=(*keys, *table.names), blocks=blocks)
+
+
+def joined(source: str, parts: Sequence[Table]) -> Table:
+    """The rows of all, in the columns of the first that has any."""
+    first = next(filter(_has_rows, parts), parts[0])
+    if first.sparse:
+        features = natural_order({name for part in parts for name in part.names[:-1]})
+        first = first.select({name: name for name in (*features, first.names[-1])})
+    alike = [selected for part in parts if (selected := _in_columns_of(first, part))]
+    remarks = {note.removeprefix(part.source): note for part in reversed(alike) for note in part.notes}
+    notes = [f"{source}: parts read as one table: {len(parts):,}", *remarks.values()]
+
+    def blocks() -> Iterator[Block]:
+        for place, part in enumerate(alike):
+            known = len(part.notes)
+            for cells, lines in part.blocks():
+                yield cells, lines + place * PART_ROWS
+            notes.extend(part.notes[known:])
+
+    types = {name: kind for name in first.types if (kind := _common_type(name, alike)) is not None}
+    sources = tuple(part.source for part in alike)
+    return replace(first, source=source, blocks=blocks, types=types, notes=notes, parts=sources)
+
+
+def _has_rows(table: Table) -> bool:
+    return any(len(lines) for _, lines in table.blocks())
+
+
+def _in_columns_of(first: Table, part: Table) -> Table | None:
+    """None for an empty part that has other columns."""
+    if part.sparse or len(part.find(first.names)) == len(first.names) == len(part.names):
+        return part.select(part.require(first.names, f"{first.source} has"))
+    if not _has_rows(part):
+        return None
+    found = part.find(first.names)
+    theirs = [name for name in first.names if name not in found]
+    own = natural_order({*part.names} - {*found.values()})
+    differences = [f"has {listed(own)}"] * bool(own) + [f"lacks {listed(theirs)}"] * bool(theirs)
+    raise UserError(
+        f"{part.source} {' and '.join(differences)}, unlike {first.source}. If it is no part of the table, "
+        f"move it out of the folder{'; if the parts have no header, add --no-header' * first.header_guessed}."
+    )
+
+
+def _common_type(name: str, parts: Sequence[Table]) -> pa.DataType | None:
+    """A part with missing cells may have floats where the others have integers."""
+    kinds = {part.types[name] for part in parts if name in part.types}
+    try:
+        return pa.unify_schemas([pa.schema({name: kind}) for kind in kinds], promote_options="permissive")[
+            0
+        ].type
+    except pa.ArrowException:
+        return None
