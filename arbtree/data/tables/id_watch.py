@@ -49,10 +49,11 @@ class IdWatch:
 
 
 def _text_keys(texts: pa.Array) -> Iterator[np.ndarray]:
-    """Each text's rank by its start, by its end, and by its length."""
+    """Each text's rank by the numbers in it, by its first letters and by its last, and its length."""
     starts = pc.utf8_slice_codeunits(texts, 0, _LETTERS)
     yield pc.index_in(starts, pa.array(natural_order(starts.to_pylist()), pa.string())).to_numpy()
-    yield pc.rank(pc.utf8_reverse(texts), tiebreaker="min").to_numpy()
+    for letters in starts, pc.utf8_reverse(texts):
+        yield pc.rank(letters, tiebreaker="min").to_numpy()
     yield pc.utf8_length(texts).to_numpy()
 
 
