@@ -4,8 +4,11 @@ import io
 import sys
 from pathlib import Path
 
+import pandas
 import pytest
 from pyarrow import parquet
+
+from arbtree import UserError, load
 
 pytestmark = pytest.mark.usefixtures("doses")
 
@@ -70,3 +73,27 @@ def test_csv_is_not_written_under_the_ending_of_another_format(arbtree):
             f"writes no {name[1:].lower()}" in arbtree("predict", "model.arb", "doses.csv", "-o", name).error
         )
         assert not Path(name).exists()
+
+
+def test_a_row_of_empty_cells_keeps_its_place(arbtree):
+    Path("new.csv").write_text("dose,pet\n99,cat\n,\n1,cat\n,\n")
+    found = [row["prediction"] for row in predictions(arbtree, "new.csv")]
+    assert len(found) == 4 and found[::2] == ["high", "low"]
+    assert load("model.arb").predict("new.csv").tolist() == found
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_folder_of_parts_is_one_table(arbtree, ending):
+    frame = pandas.read_csv("doses.csv")
+    Path("parts").mkdir()
+    Path("parts/_SUCCESS").touch()
+    for number, part in enumerate([frame[:150], frame[:0], frame[150:]]):
+        getattr(part, f"to_{ending}")(f"parts/part-{number}.{ending}", index=False)
+    for command in ("predict", "evaluate"):
+        assert (
+            arbtree(command, "model.arb", "parts").output == arbtree(command, "model.arb", "doses.csv").output
+        )
+    model = load("model.arb")
+    assert model.predict_proba("parts").tolist() == model.predict_proba(frame).tolist()
+    with pytest.raises(UserError, match="shard folder"):
+        model.predict("shards")

@@ -78,6 +78,8 @@ def test_shards_that_still_know_enough_give_their_table_s_answers(
         (["ACGTAC", "acgtac"], "--categorical x", ["ACGTAC", "acgtac"], ""),
         (DAYS, "--date-format %d/%m/%Y", DAYS, "--date-format %m/%d/%Y"),
         (["01022020", "02012020"], "--date-format %d%m%Y", ["01022020", "02012020"], "--numeric x"),
+        (["1,5", "900,5", "1100,5", "2,5"], "", ["1.250", "2.500"], ""),
+        (["1 kg", "2 kg"], "--categorical x", ["1 kg", "2 kg"], "--numeric x"),
         (["-999", "", "1", "2"], "", ["-999", "1"], "--missing -999"),
         (["p", "", "q", ""], "", ["p", "q"], "--missing p"),
     ],
@@ -91,6 +93,14 @@ def test_shards_that_have_lost_something_name_options_that_work(
     options = re.fullmatch(r".* shard it again (?:with (.*)|without .*)\.", error)[1] or ""
     assert arbtree("shard", "new.csv", *shlex.split(options)).status == 0
     assert answers(arbtree("predict", "model.arb", "shards")) == expected
+
+
+def test_shards_in_another_unit_are_refused_as_their_table_is(arbtree, prepare):
+    prepare(["1 kg", "2 kg"], "--numeric x", ["1 kg", "2 kg"])
+    save("new.csv", ["1 lb", "2 lb"])
+    assert arbtree("shard", "new.csv", "--numeric", "x").status == 0
+    assert "'kg'" in arbtree("predict", "model.arb", "new.csv").error
+    assert "'lb'" in arbtree("predict", "model.arb", "shards").error
 
 
 def shops(first, count):

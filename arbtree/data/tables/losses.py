@@ -18,8 +18,9 @@ from arbtree.data.schema import (
     SequenceColumn,
 )
 from arbtree.data.tables.cells import quoted
+from arbtree.data.tables.dates import ISO
 from arbtree.data.tables.encoding import UNKNOWN, Vocabulary
-from arbtree.data.tables.numbers import NOT_AVAILABLE
+from arbtree.data.tables.numbers import NOT_AVAILABLE, TIME_UNITS, is_optional
 from arbtree.errors import UserError
 
 _NUMERAL = re.compile(r"[\W\deE]*\d[\W\deE]*")
@@ -103,6 +104,16 @@ def _of_numbers(own: NumberColumn, wanted: Column) -> Iterator[Loss]:
             pass
         case DateColumn() | SequenceColumn():
             yield Loss("is held as numbers, and the model does not read it so", remedy)
+        case NumberColumn():
+            if own.decimal and wanted.decimal and own.decimal != wanted.decimal:
+                reason = (
+                    f"was read with the decimal mark {own.decimal!r}, and the model's is {wanted.decimal!r}"
+                )
+                yield Loss(reason, _with("--decimal", wanted.decimal))
+            if _units_clash(own.unit, wanted.unit):
+                yield Loss(f"is in {quoted(own.unit)}, and the model's is not", "in the training data's unit")
+        case CategoryColumn() if own.unit:
+            yield Loss(f"is held as numbers in {quoted(own.unit)}, and the model reads categories", remedy)
         case CategoryColumn():
             reason = "is held as numbers, and the model reads categories such as {}"
             for text in wanted.categories:
@@ -110,6 +121,12 @@ def _of_numbers(own: NumberColumn, wanted: Column) -> Iterator[Loss]:
                     yield Loss(reason.format(quoted(text)), remedy, in_gaps=True)
             if codes := [text for text in wanted.categories if _needs_its_spelling(wanted, text)]:
                 yield Loss(reason.format(quoted(codes[0])), remedy)
+
+
+def _units_clash(own: str, wanted: str) -> bool:
+    """Whether the model would refuse a table whose numbers had the unit `own`."""
+    are_times = own in TIME_UNITS and wanted in TIME_UNITS
+    return own not in ("", wanted) and not are_times and bool(wanted or not is_optional(own))
 
 
 def _needs_its_spelling(column: CategoryColumn, text: str) -> bool:
@@ -133,7 +150,7 @@ def _read_otherwise(own: str, wanted: str) -> bool:
 def _as(name: str, wanted: Column) -> str:
     """The options that shard a column as the model reads it."""
     match wanted:
-        case DateColumn() if wanted.format != "iso":
+        case DateColumn() if wanted.format != ISO:
             return f"{_with('--date-format', wanted.format)} --numeric {shlex.quote(name)}"
         case NumberColumn():
             return _with("--numeric", name)
