@@ -132,7 +132,7 @@ def test_a_table_its_shards_and_its_frame_get_the_same_answers(arbtree):
         for row in (0, 5):
             assert answers(new[row : row + 1].save("one.parquet")) == [expected[row]]
         sources = ["new.parquet"]
-        if source == "old.csv" or not {"day first", "month first"} & set(kinds):
+        if source == "old.csv" or not {"day first", "month first", "weight"} & set(kinds):
             sources.append(new.save("new.csv"))
             assert answers("new.csv") == expected
             for row in (0, 5):

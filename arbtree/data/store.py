@@ -95,7 +95,8 @@ def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None
         "name_offsets": names and names.offsets,
     }
     path = shard_path(folder, shard)
-    with h5py.File(path, "w", locking=False) as file:
+    # Through Python's file, a full disk is an OSError. HDF5's own driver hides it in a RuntimeError.
+    with path.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs["arbtree_shard_version"] = VERSION
         for name, array in arrays.items():
             if array is not None:

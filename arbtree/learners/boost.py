@@ -33,6 +33,7 @@ MAX_LEAVES = 256
 _MAX_ROUNDS = 3000
 _REFIT_ROWS = 100_000  # up to here, the rows that chose the rounds are worth a second fit that includes them
 _FEWEST_WATCHED = 15  # distinct rows; fewer say less about when to stop than a fixed count does
+_AMPLY_WATCHED = 2000  # rows
 _LEAST_SAMPLE = (4000, 200_000)  # rows
 _MOST_SAMPLE = 400_000  # rows; on noisy millions, a larger one took up to three times as long for no gain
 _GROWING_PART, _SCORING_PART = 40_000, 100_000  # rows times classes, which repay a hand-over to a thread
@@ -132,13 +133,16 @@ class Boost(Corrector):
         if self.rounds:
             return self.fit_watching(rows, rows[:0], seed)
         share = validation_share(len(rows))
-        held = HoldOut.of(Parts.of(rows), derive(seed, "stopping"), share).holds(rows)
-        learned = rows[~held]
-        priors = _priors(learned)
-        made = self._rounds_to_keep(learned, priors, rows[held], priors, seed)
-        if len(rows) > _REFIT_ROWS:
-            return _assemble(priors, made)
-        rounds = max(round(len(made) * (1 + share / 2)), 10)
+        counts = []
+        for turn in range(_hold_outs(rows, share)):
+            held = HoldOut.of(Parts.of(rows), derive(seed, "stopping") + turn, share).holds(rows)
+            learned = rows[~held]
+            priors = _priors(learned)
+            made = self._rounds_to_keep(learned, priors, rows[held], priors, seed)
+            if len(rows) > _REFIT_ROWS:
+                return _assemble(priors, made)
+            counts.append(len(made))
+        rounds = max(round(sum(counts) / len(counts) * (1 + share / 2)), 10)
         return replace(self, rounds=rounds, l2=self._penalty(learned)).fit(rows, seed)
 
     def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> BoostedTrees:
@@ -207,6 +211,13 @@ class Boost(Corrector):
             if len(made) - best > 2 / self.rate + best / 8:
                 break
         return made[:best]
+
+
+def _hold_outs(rows: Rows, share: float) -> int:
+    """Skewed weights make a hold-out worth fewer rows (Kish's effective size), so it takes several."""
+    weights = rows.counts() / _thinning(rows)[rows.labels]
+    effective = weights.sum() ** 2 / (weights**2).sum()
+    return int(np.clip(min(len(rows), _AMPLY_WATCHED / share) / effective, 1, 1 / share))
 
 
 def _thinning(rows: Rows) -> np.ndarray:

@@ -18,7 +18,7 @@ from arbtree.data.tables.stream import open_stream
 
 def save(name, cells):
     """Each cell has a class that goes by its place, beside a column that says nothing."""
-    frame = pandas.DataFrame({"x": cells, "z": 0.5, "y": np.resize(["a", "b"], len(cells))})
+    frame = pandas.DataFrame({"x": cells, "z": 5, "y": np.resize(["a", "b"], len(cells))})
     frame.to_csv(name, index=False)
 
 

@@ -103,11 +103,12 @@ def _annotation(parents: dict[_Key, Parent], genes: set[str], circular: frozense
 def _unjoined(spliced: dict[_Key, Parent], genes: set[str]) -> list[_Key]:
     """The genes whose CDS rows, straight under them and each with an ID of its own, are not one CDS.
 
-    By the GFF3 specification none are. But where most genes with gaps are written so, it is the file's
-    way to write a spliced CDS, and only rows that overlap are kept apart.
+    By the GFF3 specification none are. But where most genes with gaps are written so, and their phases show
+    codons that run from row to row, it is the file's way to write a spliced CDS. Only rows that overlap
+    are then kept apart.
     """
     doubtful = [key for key, parent in spliced.items() if key.name in genes and parent.has_only_numbered_rows]
-    is_habit = 2 * len(doubtful) > len(spliced)
+    is_habit = 2 * len(doubtful) > len(spliced) and any(spliced[key].splits_codon for key in doubtful)
     return [key for key in doubtful if not is_habit or spliced[key].cds_overlap]
 
 
@@ -138,7 +139,7 @@ def _sequence(cell: str) -> str:
 
 
 def _add_piece(parents: dict[_Key, Parent], cells: list[str]) -> None:
-    sequence, _, kind, first, last, _, strand, _, *rest = map(str.strip, cells)
+    sequence, _, kind, first, last, _, strand, phase, *rest = map(str.strip, cells)
     if not (_PLACE.fullmatch(first) and _PLACE.fullmatch(last) and 1 <= int(first) <= int(last)):
         raise ValueError(f"{first[:20]!r} to {last[:20]!r} is no range of bases, counted from 1")
     if strand not in ("+", "-", ".", "?"):
@@ -150,6 +151,7 @@ def _add_piece(parents: dict[_Key, Parent], cells: list[str]) -> None:
         parent = parents[_Key(_sequence(sequence), strand, name)]
         if kind in _CDS and (cds := _PROTEIN.search(pairs) or _ID.search(pairs)):
             parent.names_proteins &= cds.re is _PROTEIN
+            parent.splits_codon |= phase in ("1", "2")
             bounds = parent.cds[cds[1].strip()]
         else:
             bounds = parent.codons if kind in _CODONS else parent.exons

@@ -26,6 +26,7 @@ class Parent:
     codons: "array[int]" = field(default_factory=_bounds)
     cds: dict[str, "array[int]"] = field(default_factory=lambda: defaultdict(_bounds))  # by name
     names_proteins: bool = True  # all those names are of proteins, and none a mere ID
+    splits_codon: bool = False  # one of those rows starts within a codon
 
     @property
     def stop(self) -> int:

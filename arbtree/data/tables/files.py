@@ -32,7 +32,7 @@ class File:
     def opened(self, mode: Any) -> Iterator[IO[Any]]:
         try:
             with (
-                open(os.open(self.path, os.O_RDONLY), "rb") as nameless,  # so xopen goes by the content
+                os.fdopen(os.open(self.path, os.O_RDONLY), "rb") as nameless,  # so xopen goes by the content
                 xopen(nameless, mode, threads=0, encoding=self.encoding) as stream,
             ):
                 yield stream

@@ -64,7 +64,7 @@ def local_files(paths: Sequence[Path], encoding: str) -> Iterator[list[File]]:
 
 
 def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # a link keeps its own name
+    return Path(os.path.abspath(path))  # noqa: PTH100  # a link keeps its own name
 
 
 def _on_disk(file: File, stack: ExitStack) -> File:

@@ -129,7 +129,7 @@ def other_unit(chunk: Chunk, name: str, row: int, unit: str) -> UserError:
 
 def _plain(table: Table) -> str:
     """Matches a number whose point needs no proof. Files with semicolons come from lands of the comma."""
-    return r"^\W*\$" if getattr(table, "separator", None) == ";" else r"\d\.\d|^\W*[$£]"
+    return r"^\W*\$" if table.separator == ";" else r"\d\.\d|^\W*[$£]"
 
 
 def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:

@@ -1,6 +1,5 @@
 """A folder of parts as one table, as Spark, Dask and pandas write it. `key=value` folders are columns."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ def is_hidden(name: str) -> bool:
 
 def list_parts(folder: Path) -> Iterator[Path]:
     """With `part-2` before `part-10`, which is the order of the rows."""
-    for name in natural_order(os.listdir(folder)):
+    for name in natural_order([path.name for path in folder.iterdir()]):
         if name in _LOGS:
             fault = f"is a {_LOGS[name]} table, whose files also hold deleted rows"
             raise UserError(f"{folder} {fault}. Export it as Parquet.")
@@ -59,7 +58,7 @@ def joined(source: str, parts: Sequence[Table]) -> Table:
         first = first.select({name: name for name in (*features, first.names[-1])})
     alike = [selected for part in parts if (selected := _in_columns_of(first, part))]
     remarks = {note.removeprefix(part.source): note for part in reversed(alike) for note in part.notes}
-    notes = [f"{source}: parts read as one table: {len(parts):,}", *remarks.values()]
+    notes = list(remarks.values())
 
     def blocks() -> Iterator[Block]:
         for place, part in enumerate(alike):

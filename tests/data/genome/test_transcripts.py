@@ -38,7 +38,12 @@ def test_no_intron_lies_between_two_proteins_of_one_gene(attributes):
 @pytest.mark.parametrize("parent", ["g", "m"])
 def test_a_file_that_numbers_each_cds_row_keeps_its_introns(parent, copies):
     lines = GENE, row("mRNA", 1, 300, "ID=m;Parent=g"), *cds(("a", 1, 100), ("b", 201, 300), parent=parent)
+    lines = *lines[:-1], lines[-1].replace("+\t.", "+\t2")
     assert introns(*lines * copies) == {"s": [INTRON]}
+
+
+def test_two_unspliced_cds_of_a_gene_get_no_intron():
+    assert introns(GENE, *cds(("a", 1, 99), ("b", 201, 299))) == {"s": []}
 
 
 def test_numbered_rows_under_an_mrna_are_joined_however_the_other_genes_are_written():
