@@ -22,7 +22,7 @@ def main(names: list[str]) -> None:
     for make, sizes in KINDS.items():
         for rows in sizes if make.__name__ in names or not names else ():
             pair = write_pair("awkward", *make(np.random.default_rng(0), rows), FOLDER)
-            line(make.__name__, rows, *side_by_side(*pair))
+            line(make.__name__, rows, *side_by_side(*pair, "plain"))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """LightGBM as a whole command on two threads, from a Parquet file to a saved model.
 
-    python -m experiments.lightgbm_peer TRAIN MODEL
+    python -m experiments.lightgbm_peer TRAIN MODEL quantized|plain
 
-Quantized gradients are its fastest mode that keeps quality on most tables. A tenth of the rows stop it.
+Quantized gradients are its fastest mode that keeps quality on most tables. On awkward ones they lose
+many points. A tenth of the rows stop it.
 """
 
 import sys
@@ -11,16 +12,26 @@ import lightgbm
 import numpy as np
 import pandas
 
-_MODE = {"use_quantized_grad": True, "num_grad_quant_bins": 16, "force_row_wise": True, "num_threads": 2}
+_MODES = {
+    "quantized": {"use_quantized_grad": True, "num_grad_quant_bins": 16, "force_row_wise": True},
+    "plain": {},
+}
 
 
-def main(train: str, model: str) -> None:
+def main(train: str, model: str, mode: str) -> None:
     frame = pandas.read_parquet(train)
     labels, held = frame.pop("label").to_numpy(), np.random.default_rng(0).random(len(frame)) < 0.1
     weights = frame.pop("row_weight").to_numpy() if "row_weight" in frame else None
     classes = labels.max() + 1
     goal = {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
-    settings = {**goal, **_MODE, "reg_lambda": 1, "early_stopping_round": 30, "verbose": -1}
+    settings = {
+        **goal,
+        **_MODES[mode],
+        "num_threads": 2,
+        "reg_lambda": 1,
+        "early_stopping_round": 30,
+        "verbose": -1,
+    }
     learned, stopping = (
         lightgbm.Dataset(frame[part], labels[part], weight=None if weights is None else weights[part])
         for part in (~held, held)

@@ -46,15 +46,15 @@ def tables() -> None:
     line("table", *COLUMNS)
     for name in (*TABLES, *MADE_UP):
         pair = write_made_up(MADE_UP[name], FOLDER) if name in MADE_UP else write_split(name, FOLDER)
-        line(name, *side_by_side(*pair))
+        line(name, *side_by_side(*pair, "quantized"))
 
 
-def side_by_side(train: Path, test: Path) -> tuple[float, ...]:
+def side_by_side(train: Path, test: Path, peer_mode: str) -> tuple[float, ...]:
     """The figures of COLUMNS. Both files lie in one folder, where the models go too."""
     folder = train.parent
     ask(f"arbtree train {test.name} --learner 'boost(rounds=1)'", folder)  # compiles
     ours = _seconds("arbtree", "train", train, "-o", folder / "model.arb")
-    theirs = _seconds("experiments.lightgbm_peer", train, folder / "model.txt")
+    theirs = _seconds("experiments.lightgbm_peer", train, folder / "model.txt", peer_mode)
     accuracy = ask(f"arbtree evaluate model.arb {test.name}", folder)["accuracy"]
     return ours, theirs, theirs / ours, 100 * accuracy, 100 * _peer_accuracy(test)
 

@@ -17,6 +17,8 @@ from native_kernels.tally import Tally, View, close_view, open_leaf, open_view
 GINI, ENTROPY, SEPARABILITY = 0, 1, 2
 _FEW = 8  # up to so many categories, every subset is tried
 
+_FREE = 8  # tries of a subset that cost nothing; a number's cuts are so alike that they count as few
+
 
 class Rule(NamedTuple):
     measure: int  # ENTROPY gives each category a branch; the others split them in two
@@ -183,7 +185,7 @@ def _best_cut(criterion: Impurity, view: View, row_weight: float) -> tuple[float
     for index in range(len(view.codes) - 1):
         merit, weight = _shift(criterion, view, view.codes[index], 1, weight)
         if row_weight and merit > best:
-            cost = subset_cost(len(view.codes), index + 1)
+            cost = subset_cost(len(view.codes), index + 1, _FREE)
             merit -= row_weight * _by_luck(
                 criterion, view, cost, weight * (1 - weight / view.weight) / row_weight
             )

@@ -13,6 +13,7 @@ from native_kernels.packing import Packing
 from native_kernels.subsets import subset_cost
 
 _FEW = 5  # up to so many codes, every subset is tried
+_FREE = 255  # tries; a number has as many cuts, and pays nothing
 _PRIOR_ROWS = 10.0  # rows of no effect that a category is credited with, when many are put in order
 
 
@@ -189,7 +190,7 @@ def _charge_for_subsets(criterion: Newton, packing: Packing) -> None:
         if packing.size[attribute] > _FEW and not packing.ordered[attribute]:
             gains = criterion.gains[criterion.starts[attribute] : criterion.starts[attribute + 1]]
             for index in range(len(gains)):
-                gains[index] -= np.float32(criterion.dispersion) * subset_cost(len(gains), index + 1)
+                gains[index] -= np.float32(criterion.dispersion) * subset_cost(len(gains), index + 1, _FREE)
 
 
 @inner

@@ -10,12 +10,11 @@ import numpy as np
 
 from native_kernels.jit import inlined
 
-_FREE = round(math.log(8), 4)  # a number's cuts are so alike that they count as few tries, and pay nothing
 _LOG_FACTORIALS = np.array([round(math.lgamma(count + 1), 4) for count in range(257)], np.float32)
 
 
 @inlined
-def subset_cost(categories: int, chosen: int) -> float:
-    """As a deviance: its unit is what one given split gains on noise."""
+def subset_cost(categories: int, chosen: int, free: int) -> float:
+    """As a deviance, in units of what one given split gains on noise. `free` tries cost nothing."""
     ways = _LOG_FACTORIALS[categories] - _LOG_FACTORIALS[chosen] - _LOG_FACTORIALS[categories - chosen]
-    return np.float32(2) * max(ways - np.float32(_FREE), np.float32(0))
+    return np.float32(2) * max(ways - (_LOG_FACTORIALS[free] - _LOG_FACTORIALS[free - 1]), np.float32(0))
