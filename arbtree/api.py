@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from arbtree.data.outputs.typed import TEXT, typed_labels
 from arbtree.data.schema import Schema
 from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.cells import listed
-from arbtree.data.tables.frames import open_frame
+from arbtree.data.tables.readers.frames import open_frame
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import TOO_RARE, Stream, open_stream
 from arbtree.data.tables.table import Table, chunks
-from arbtree.data.typed import TEXT, typed_labels
 from arbtree.errors import UserError as UserError
 from arbtree.tree.trained import TrainedTree, load_tree
 

@@ -41,13 +41,17 @@ _ALIGNMENT = 8
 T = TypeVar("T")
 _TYPES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
+_KEYS: dict[type, dict[str, str]] = {}
 
 
-def stored(tag: str) -> Callable[[type[T]], type[T]]:
-    """Put a dataclass on the closed list of types. Its tag and field names are part of the file format."""
+def stored(tag: str, **keys: str) -> Callable[[type[T]], type[T]]:
+    """Put a dataclass on the closed list of types.
+
+    Its tag and its fields' keys are part of the file format. A field's key is its name, or is in `keys`.
+    """
 
     def register(kind: type[T]) -> type[T]:
-        _TYPES[tag], _TAGS[kind] = kind, tag
+        _TYPES[tag], _TAGS[kind], _KEYS[kind] = kind, tag, keys
         return kind
 
     return register
@@ -109,7 +113,9 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"$": "array", "element": value.dtype.str, "shape": value.shape}
     if type(value) not in _TAGS:
         raise TypeError(f"cannot encode {value!r}")
-    fields = {name: _flatten(getattr(value, name), arrays) for name in _fields(value.__class__)}
+    fields = {
+        key: _flatten(getattr(value, name), arrays) for key, (name, _) in _fields(value.__class__).items()
+    }
     return {"$": _TAGS[type(value)], **fields}
 
 
@@ -129,10 +135,11 @@ class _Reader:
         if tag == "array":
             return self.array(**item)
         require(tag in _TYPES, f"it holds the unknown type {tag!r}")
-        hints = _fields(_TYPES[tag])
-        fields = {name: self.build(part) for name, part in item.items()}
-        for name, value in fields.items():
-            require(_conforms(value, hints[name]), f"the field {name!r} of a {tag} has the wrong type")
+        fields = {}
+        for key, part in item.items():
+            name, hint = _fields(_TYPES[tag])[key]
+            fields[name] = self.build(part)
+            require(_conforms(fields[name], hint), f"the field {key!r} of a {tag} has the wrong type")
         return _TYPES[tag](**fields)
 
     def array(self, element: str, shape: list[int]) -> np.ndarray:
@@ -144,9 +151,13 @@ class _Reader:
 
 
 @functools.cache
-def _fields(kind: Any) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+def _fields(kind: Any) -> dict[str, tuple[str, Any]]:
+    """Each field's name and type, by its key."""
+    hints, names = (
+        typing.get_type_hints(kind, include_extras=True),
+        [field.name for field in dataclasses.fields(kind)],
+    )
+    return {_KEYS[kind].get(name, name): (name, hints[name]) for name in names}
 
 
 def _conforms(value: object, hint: Any) -> bool:

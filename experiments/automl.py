@@ -25,9 +25,9 @@ import click
 import numpy as np
 import pandas as pd
 
-from arbtree.cluster.allowance import allowed_cores
-from arbtree.data.folds import fold_of_each
+from arbtree.cluster.resources import allowed_cores
 from arbtree.data.schema import CategoryColumn
+from arbtree.data.splits.folds import fold_of_each
 from experiments.commands import ask
 from experiments.searching import print_table, read_table, small_sets
 from experiments.tables import TABLES, line, path_of
@@ -39,7 +39,7 @@ Result = dict[str, Any]
 def split(table: Path, folder: Path) -> None:
     """Write a stratified quarter of the rows as test.parquet, and the rest as train.parquet."""
     schema, rows = read_table(table)
-    codes, numbers, columns = iter(rows.space.unpack(rows.packed)), iter(rows.numbers.T), {}
+    codes, numbers, columns = iter(rows.layout.unpack(rows.packed)), iter(rows.numbers.T), {}
     for place, column in enumerate(schema.columns):
         own = np.array([next(codes) for _ in column.sizes])
         if isinstance(column, CategoryColumn):

@@ -50,7 +50,7 @@ def windows(count: int, start: int, stop: int, share: float = 0.012) -> Rows:
     chosen = chosen[np.argsort(rows.ids[chosen])]
     return replace(
         rows[chosen],
-        space=replace(rows.space, classes=2),
+        layout=replace(rows.layout, classes=2),
         labels=true[chosen].astype(np.int32),
         weights=np.ones(len(chosen)),
         ids=np.arange(len(chosen)),

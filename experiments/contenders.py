@@ -17,7 +17,7 @@ MIN_LEAF = 20
 
 
 @dataclass(frozen=True)
-class Contender:
+class Competitor:
     prepare: Callable[[Frame], Any]
     fit: Callable[[Any, np.ndarray], Predict]
 
@@ -42,10 +42,10 @@ def _one_hot(frame: Frame) -> np.ndarray:
     return np.ascontiguousarray(pandas.get_dummies(frame).fillna(0), np.float32)
 
 
-def ours(recipe: str) -> Contender:
+def ours(recipe: str) -> Competitor:
+    from arbtree.data.feature_layout import bin_edges
     from arbtree.data.rows import Rows
     from arbtree.data.schema import CategoryColumn, NumberColumn, Schema
-    from arbtree.data.space import bin_edges
     from arbtree.learners.notation import parse_recipe
 
     def prepare(frame: Frame) -> list[tuple[np.ndarray, Any]]:
@@ -65,15 +65,15 @@ def ours(recipe: str) -> Contender:
 
         def rows(columns: list[tuple[np.ndarray, Any]], labels: np.ndarray) -> Rows:
             encoded = schema.encode([cells for cells, _ in columns])
-            return Rows(schema.space, *encoded, labels, np.ones(len(labels)), np.arange(len(labels)))
+            return Rows(schema.layout, *encoded, labels, np.ones(len(labels)), np.arange(len(labels)))
 
         model = parse_recipe(recipe).fit(rows(columns, labels), 0)
         return lambda columns: model.probabilities(rows(columns, np.zeros(len(columns[0][0]), np.int32)))
 
-    return Contender(prepare, fit)
+    return Competitor(prepare, fit)
 
 
-def lightgbm(**mode: Any) -> Contender:
+def lightgbm(**mode: Any) -> Competitor:
     import lightgbm
 
     def fit(matrix: Matrix, labels: np.ndarray) -> Predict:
@@ -83,10 +83,10 @@ def lightgbm(**mode: Any) -> Contender:
         peer.fit(matrix.cells, labels, categorical_feature=matrix.categorical)
         return lambda matrix: peer.predict_proba(matrix.cells)
 
-    return Contender(_matrix, fit)
+    return Competitor(_matrix, fit)
 
 
-def xgboost() -> Contender:
+def xgboost() -> Competitor:
     import xgboost
 
     def fit(matrix: Matrix, labels: np.ndarray) -> Predict:
@@ -103,10 +103,10 @@ def xgboost() -> Contender:
         peer.fit(matrix.cells, labels)
         return lambda matrix: peer.predict_proba(matrix.cells)
 
-    return Contender(_matrix, fit)
+    return Competitor(_matrix, fit)
 
 
-def ydf() -> Contender:
+def ydf() -> Competitor:
     import ydf
 
     def prepare(frame: Frame) -> dict[str, np.ndarray]:
@@ -145,10 +145,10 @@ def ydf() -> Contender:
 
         return predict
 
-    return Contender(prepare, fit)
+    return Competitor(prepare, fit)
 
 
-def scikit_boosting() -> Contender:
+def scikit_boosting() -> Competitor:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     def fit(matrix: Matrix, labels: np.ndarray) -> Predict:
@@ -159,14 +159,14 @@ def scikit_boosting() -> Contender:
         peer.fit(matrix.cells, labels)
         return lambda matrix: peer.predict_proba(matrix.cells)
 
-    return Contender(_matrix, fit)
+    return Competitor(_matrix, fit)
 
 
-def scikit(name: str, prepare: Callable[[Frame], np.ndarray] = _one_hot, **settings: Any) -> Contender:
+def scikit(name: str, prepare: Callable[[Frame], np.ndarray] = _one_hot, **settings: Any) -> Competitor:
     from sklearn.utils import all_estimators
 
     kind = dict(all_estimators("classifier"))[name]
-    return Contender(prepare, lambda cells, labels: kind(**settings).fit(cells, labels).predict_proba)
+    return Competitor(prepare, lambda cells, labels: kind(**settings).fit(cells, labels).predict_proba)
 
 
 def _codes(frame: Frame) -> np.ndarray:
@@ -178,7 +178,7 @@ _quantized = partial(lightgbm, use_quantized_grad=True, num_grad_quant_bins=16)
 _one_tree = partial(lightgbm, n_estimators=1, num_leaves=4096, learning_rate=1, min_child_weight=1e-3)
 
 # For each job, our recipe and its peers.
-JOBS: dict[str, tuple[str, dict[str, Callable[[], Contender]]]] = {
+JOBS: dict[str, tuple[str, dict[str, Callable[[], Competitor]]]] = {
     "boost": (
         "boost(rounds=100, leaves=31)",
         {

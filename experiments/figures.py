@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from arbtree.cli.plots import count_axis
+from arbtree.cli.output.plots import count_axis
 from experiments import chr19, packaged
 from experiments.commands import ask, ask_rows
 

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from arbtree.data.folds import fold_of_each
 from arbtree.data.rows import Rows, concatenate
+from arbtree.data.splits.folds import fold_of_each
 from arbtree.data.store import ShardFolder
 from experiments.commands import ask
 from experiments.tables import path_of
@@ -29,10 +29,10 @@ def frame_of(rows: Rows, categories: str = "") -> Any:
     """A pandas frame. Each letter of `categories` names a code; by default they are numbered."""
     import pandas
 
-    space, numbers, columns = rows.space, iter(rows.numbers.T), {}
-    for place, codes in enumerate(space.unpack(rows.packed)):
-        names = list(categories) or [f"c{code}" for code in range(space.sizes[place])]
-        cells = next(numbers) if space.ordered[place] else pandas.Categorical.from_codes(codes, names)
+    layout, numbers, columns = rows.layout, iter(rows.numbers.T), {}
+    for place, codes in enumerate(layout.unpack(rows.packed)):
+        names = list(categories) or [f"c{code}" for code in range(layout.sizes[place])]
+        cells = next(numbers) if layout.ordered[place] else pandas.Categorical.from_codes(codes, names)
         columns[f"a{place}"] = cells
     return pandas.DataFrame({**columns, "label": rows.labels})
 

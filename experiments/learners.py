@@ -15,11 +15,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from arbtree.data.draws import draws
 from arbtree.data.rows import Rows
-from arbtree.learners.features import Features
+from arbtree.data.seeds import uniform_hashes
 from arbtree.learners.notation import parse_recipe
-from arbtree.learners.sampling import shuffled
+from arbtree.learners.numerics.features import Features
+from arbtree.learners.numerics.shuffle import shuffled
 from experiments.frames import rows_of
 from experiments.tables import TABLES, line
 
@@ -41,7 +41,7 @@ def timed(answer: Callable[[], np.ndarray], tested: Rows) -> tuple[float, float]
 
 def contest(text: str, peer: Any, rows: Rows) -> tuple[float, ...]:
     """The peer gets standardised numbers and flags for the categories, made before its clock starts."""
-    held = draws(0, rows.ids) < 0.2
+    held = uniform_hashes(0, rows.ids) < 0.2
     learned, tested, recipe = rows[~held], rows[held], parse_recipe(text)
     features = Features.standardised(learned)
     known, asked = (features.columns(part).T.copy() for part in (learned, tested))

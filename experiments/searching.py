@@ -14,7 +14,7 @@ from pathlib import Path
 import sklearn.svm  # noqa: F401  (or the first fit of an SVM would be charged for it)
 from numba.core import event
 
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
@@ -26,13 +26,13 @@ from arbtree.search.child import Stopwatch
 from arbtree.search.criteria import default_criterion
 from arbtree.search.engine import Search
 from arbtree.search.exam import sample_of
-from arbtree.search.hands import Hands
+from arbtree.search.hands import Workers
 from arbtree.search.jobs import OVERRUN, Answer, Failure, Fitter, Job
 from arbtree.search.knowledge import Knowledge
-from arbtree.search.limits import Limits
+from arbtree.search.limits import Budget
 from arbtree.search.openings import standard_lines
 from arbtree.search.schedule import Schedule
-from arbtree.search.trials import Marker
+from arbtree.search.trials import Scorer
 
 _LABELS = {"wine.arff": "class"}  # where the label is not the last column
 _stopwatch = Stopwatch(time.process_time)
@@ -54,11 +54,11 @@ def read_table(table: Path) -> tuple[Schema, Rows]:
         reading = Reading(label=_LABELS.get(table.name))
         shard_tables([table], Path(folder), reading, Sharding(), lambda *_: nullcontext(lambda _: None))
         shards = ShardFolder(Path(folder))
-        return shards.schema, sample_of(shards, 0, Team())
+        return shards.schema, sample_of(shards, 0, Communicator())
 
 
 @dataclass(frozen=True)
-class CpuLimits(Limits):
+class CpuLimits(Budget):
     jobs: list[Job] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # [job]
 
@@ -85,7 +85,7 @@ def search_on_cpu_time(
         return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN
 
     exam = fitter.exam
-    board = Board(Marker(exam, default_criterion(exam.rows)), standard_lines(knowledge, exam))
-    with closing(Hands([hand], Cache())) as hands:
+    board = Board(Scorer(exam, default_criterion(exam.rows)), standard_lines(knowledge, exam))
+    with closing(Workers([hand], Cache())) as hands:
         (search := kind(board, Schedule(board, limits, 1), hands, watch)).run()
     return search

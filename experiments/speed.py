@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 
-from arbtree.cluster.allowance import peak_resident_bytes
+from arbtree.cluster.resources import peak_resident_bytes
 from experiments import contenders
 from experiments.commands import ask
 from experiments.tables import TABLES, line
@@ -30,7 +30,7 @@ PATIENCE = {"boost": 40}  # seconds, after which one of a job's many peers is ou
 OURS = "arbtree"
 
 
-class Result(NamedTuple):
+class Measurement(NamedTuple):
     fit: float
     predict: float
     quality: float
@@ -61,7 +61,7 @@ def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     return result, min(times)
 
 
-def race(job: str, who: str, name: str, started: float) -> Result:
+def race(job: str, who: str, name: str, started: float) -> Measurement:
     recipe, peers = contenders.JOBS[job]
     contender = contenders.ours(recipe) if who == OURS else peers[who]()
     frame = pandas.read_parquet(FOLDER / f"{name}-train.parquet")
@@ -83,10 +83,10 @@ def race(job: str, who: str, name: str, started: float) -> Result:
         if name in DNA
         else np.mean(shares.argmax(axis=1) == truth)
     )
-    return Result(fitting, predicting, float(quality), loading + fitting, peak)
+    return Measurement(fitting, predicting, float(quality), loading + fitting, peak)
 
 
-def result_of(job: str, who: str, name: str) -> Result | None:
+def result_of(job: str, who: str, name: str) -> Measurement | None:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
             result = pool.apply_async(race, (job, who, name, time.time())).get(
@@ -126,7 +126,7 @@ def main(jobs: str = "boost,cart,id3,pruned", names: str = ",".join(["dna", *TAB
     for name in names.split(","):
         if not (FOLDER / f"{name}-test.parquet").exists():
             write_frames(name)
-    line("job", "data", "contender", *Result._fields)
+    line("job", "data", "contender", *Measurement._fields)
     for job in filter(None, jobs.split(",")):
         ratios = {name: compare(job, name) for name in names.split(",")}
         if of_tables := [pair for name, pair in ratios.items() if pair and name not in DNA]:

@@ -61,7 +61,7 @@ def peer_precisions(boosters: Sequence[lightgbm.Booster], folder: Path) -> Itera
 
 def of_kind(rows: Rows, label: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The codes, labels and weights of the windows whose dinucleotide suits this class."""
-    codes = rows.space.unpack(rows.packed)
+    codes = rows.layout.unpack(rows.packed)
     suited = codes[bases_before(len(codes))] == FIRST_BASE[label]
     return np.ascontiguousarray(codes.T[suited]), rows.labels[suited] == label, rows.weights[suited]
 

@@ -12,7 +12,7 @@ import lightgbm
 import numpy as np
 import pandas
 
-from arbtree.cluster.allowance import peak_resident_bytes
+from arbtree.cluster.resources import peak_resident_bytes
 from experiments import chr19, splice_sites
 from experiments.commands import ask, run_parts
 from experiments.frames import write_made_up, write_split

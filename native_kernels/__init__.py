@@ -7,7 +7,7 @@ that runs no kernel never pays for importing Numba.
 import importlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,11 +15,19 @@ _importing = threading.RLock()  # threads that enter Numba by different modules 
 _loading = threading.local()
 
 
-def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    with _importing, loading():
-        return importlib.import_module(f"{__name__}.{name}")
+def lazy_submodules(package: str) -> Callable[[str], Any]:
+    """A package's `__getattr__` (PEP 562)."""
+
+    def submodule(name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        with _importing, loading():
+            return importlib.import_module(f"{package}.{name}")
+
+    return submodule
+
+
+__getattr__ = lazy_submodules(__name__)
 
 
 def work_clock() -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from native_kernels.jit import kernel
+from native_kernels.runtime.jit import kernel
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from native_kernels.jit import kernel
+from native_kernels.runtime.jit import kernel
 
 _BLOCK = 576  # rows; not a power of two, whose multiples would share a few lines of the cache
 

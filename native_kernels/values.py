@@ -5,8 +5,8 @@ A key is a value's hash, then a fold, then a label, from the highest bits down. 
 
 import numpy as np
 
-from native_kernels.elementary import log
-from native_kernels.jit import kernel
+from native_kernels.runtime.elementary import log
+from native_kernels.runtime.jit import kernel
 
 LABEL_BITS, FOLD_BITS = 14, 4
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from native_kernels.jit import kernel
 from native_kernels.packing import Packing
+from native_kernels.runtime.jit import kernel
 
 
 @kernel

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from arbtree.cli.main import run
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -55,7 +55,7 @@ def arbtree(capfd, monkeypatch, tmp_path):
 
     def call(*arguments):
         capfd.readouterr()
-        status = run([str(argument) for argument in arguments], Team()).announce()
+        status = run([str(argument) for argument in arguments], Communicator()).announce()
         return Result(status, *capfd.readouterr())
 
     return call

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows, ShardsInMemory
-from arbtree.data.space import Space
 
 
 def rows_of(codes, labels, sizes=None, ordered=None, weights=None, classes=None):
@@ -14,14 +14,14 @@ def rows_of(codes, labels, sizes=None, ordered=None, weights=None, classes=None)
     codes, labels = np.array(codes, np.uint8), np.array(labels, np.int32)
     sizes = tuple(map(int, sizes or codes.max(axis=0).astype(int) + 1))
     ordered = tuple(map(bool, ordered or [False] * len(sizes)))
-    space = Space(sizes, ordered, classes or int(labels.max()) + 1)
+    layout = FeatureLayout(sizes, ordered, classes or int(labels.max()) + 1)
     numbers = np.ascontiguousarray(np.where(codes == 0, np.nan, codes)[:, list(ordered)])
     weights = np.ones(len(labels)) if weights is None else np.array(weights, float)
-    return Rows(space, space.pack(codes.T), numbers, labels, weights, np.arange(len(labels)))
+    return Rows(layout, layout.pack(codes.T), numbers, labels, weights, np.arange(len(labels)))
 
 
 def codes_of(rows):
-    return rows.space.unpack(rows.packed).T
+    return rows.layout.unpack(rows.packed).T
 
 
 def noisy_rows(count, classes=3, seed=0, noise=1.0):

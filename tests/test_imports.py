@@ -1,11 +1,24 @@
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    *("__main__", "__init__", "cli", "api", "search", "validation", "tree", "cluster", "learners", "data"),
+    *(
+        "__main__",
+        "__init__",
+        "cli",
+        "api",
+        "search",
+        "validation",
+        "training",
+        "tree",
+        "cluster",
+        "learners",
+        "data",
+    ),
     *("metrics", "codec", "errors"),
 ]
 
@@ -23,6 +36,20 @@ def test_imports_point_down_the_layers():
     pairs = [(path, name[1]) for path, name in imports("arbtree") if name[0] == "arbtree" and name[1:]]
     upward = [(path, to) for path, to in pairs if LAYERS.index(to) < LAYERS.index(Path(path.parts[1]).stem)]
     assert len(pairs) > 500 and upward == []
+
+
+def sources():
+    return [
+        path
+        for package in ("arbtree", "native_kernels", "experiments")
+        for path in (ROOT / package).rglob("*.py")
+    ]
+
+
+def test_no_class_name_is_defined_twice():
+    nodes = [node for path in sources() for node in ast.parse(path.read_text()).body]
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert len(counts) > 100 and [name for name, count in counts.items() if count > 1] == []
 
 
 def test_kernels_import_nothing_from_arbtree():

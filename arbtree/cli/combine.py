@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from arbtree.cli import options, report, sweep_table
-from arbtree.cluster.team import Team
+from arbtree.cli import options
+from arbtree.cli.output import report, sweep_table
+from arbtree.cluster.communicator import Communicator
 from arbtree.errors import UserError
 from arbtree.validation.parts import combined, read_parts
 
@@ -19,13 +20,18 @@ from arbtree.validation.parts import combined, read_parts
 @options.as_json_lines
 @click.pass_obj
 def combine(
-    team: Team, files: Sequence[Path], plot: Path | None, plot_score: str | None, force: bool, as_json: bool
+    comm: Communicator,
+    files: Sequence[Path],
+    plot: Path | None,
+    plot_score: str | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Print the table that one run would, from the outputs of `cv --fold`.
 
     FILES hold TSV or JSON Lines, and may be the jobs' logs. Every fold must be there.
     """
-    if not team.leads:
+    if not comm.is_leader:
         return
     parts = {file: list(read_parts(file)) for file in files}
     empty = ", ".join(str(file) for file in files if not parts[file])
@@ -39,7 +45,7 @@ def combine(
         for row in rows:
             show({name: row[name] for name in sweep_table.COLUMNS})
         if figure:
-            from arbtree.cli.sweep_plot import draw_sweep
+            from arbtree.cli.output.sweep_plot import draw_sweep
 
             draw_sweep(figure, rows, plot_score or rows[0]["criterion"], f"{rows[0]['folds']} folds")
     sweep_table.conclude(rows, rows[0]["criterion"])

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import click
 
-from arbtree.cli import report, tables
+from arbtree.cli import tables
+from arbtree.cli.output import report
 from arbtree.data.genome.regions import Region, parse_regions
 from arbtree.data.tables.reading import STANDARD_INPUT
 

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from arbtree.cli import options, report
-from arbtree.cluster.ending import Outcome
+from arbtree.cli import options
+from arbtree.cli.output import report
 from arbtree.cluster.launch import launch
+from arbtree.cluster.shutdown import Outcome
 from arbtree.errors import UserError, suggestion
 
 if TYPE_CHECKING:
-    from arbtree.cluster.team import Team
+    from arbtree.cluster.communicator import Communicator
 
 # Each is the function of that name in the module of that name. The help lists them in this order.
 COMMANDS = [
@@ -47,7 +48,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return super().get_command(ctx, cmd_name)
-        return getattr(importlib.import_module(f"arbtree.cli.{cmd_name}"), cmd_name)
+        return getattr(importlib.import_module(f"arbtree.cli.commands.{cmd_name}"), cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -84,15 +85,15 @@ def main() -> None:
         sys.exit(shell_complete(arbtree, {}, "arbtree", _COMPLETE, instruction))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, for a locale of few letters
-    launch(lambda team: run(sys.argv[1:], team))
+    launch(lambda comm: run(sys.argv[1:], comm))
 
 
-def run(arguments: Sequence[str], team: "Team") -> Outcome:
+def run(arguments: Sequence[str], comm: "Communicator") -> Outcome:
     """Carry out a command line on this rank."""
     try:
         with (
-            report.as_leader() if team.leads else report.as_follower(),
-            arbtree.make_context("arbtree", list(arguments), obj=team) as context,
+            report.as_leader() if comm.is_leader else report.as_follower(),
+            arbtree.make_context("arbtree", list(arguments), obj=comm) as context,
         ):
             arbtree.invoke(context)
     except BrokenPipeError:

@@ -65,7 +65,7 @@ def figure_for(
     """What to draw on for --plot. Without one, matplotlib is not even imported."""
     if not plot:
         return nullcontext()
-    from arbtree.cli.plots import new_plot
+    from arbtree.cli.output.plots import new_plot
 
     return new_plot(plot, inputs, force)
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from arbtree.cli import report
+from arbtree.cli.output import report
 from arbtree.cli.tables import open_rows
-from arbtree.cluster.dealing import roles
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.ordered_map import roles
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import TOO_RARE, Batch, Stream
-from arbtree.tree.local import present_shards
+from arbtree.training.local_shards import present_shards
 from arbtree.tree.trained import TrainedTree
 
 _PIECE_NANOSECONDS = 2e8  # of scoring; a slow model is thus spread even over few rows
@@ -20,10 +20,10 @@ _MOST_PROBABILITIES = 1 << 19
 
 
 @contextmanager
-def open_share(data: Path, tree: TrainedTree, reading: Reading, team: Team) -> Iterator[Stream]:
+def open_share(data: Path, tree: TrainedTree, reading: Reading, comm: Communicator) -> Iterator[Stream]:
     """What one of the `readers` reads. When all are done, the leader's counts cover all the data."""
-    readers, _ = roles(data, team)
-    with open_rows(data, tree.schema, reading, team) as stream:
+    readers, _ = roles(data, comm)
+    with open_rows(data, tree.schema, reading, comm) as stream:
         if stream.folder:
             stream.shards = present_shards(stream.folder, readers)
         yield stream
@@ -37,8 +37,10 @@ def open_share(data: Path, tree: TrainedTree, reading: Reading, team: Team) -> I
 
 def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:
     """None is empty. Their size does not depend on the ranks, and so neither does a Parquet file."""
-    space = tree.schema.space
-    affordable = min(_PIECE_NANOSECONDS / max(tree.model.cost(space), 1), _MOST_PROBABILITIES / space.classes)
+    layout = tree.schema.layout
+    affordable = min(
+        _PIECE_NANOSECONDS / max(tree.model.cost(layout), 1), _MOST_PROBABILITIES / layout.classes
+    )
     size = min(max(int(affordable), _LEAST_ROWS), _MOST_ROWS)
     for batch in batches:
         for start in range(0, len(batch.rows), size):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from arbtree.cli import report
+from arbtree.cli.output import report
 from arbtree.data.tables.reading import (
     MAX_SHARDS,
     PARTITIONS,
@@ -24,7 +24,7 @@ from arbtree.data.tables.reading import (
 from arbtree.errors import UserError
 
 if TYPE_CHECKING:
-    from arbtree.cluster.team import Team
+    from arbtree.cluster.communicator import Communicator
     from arbtree.data.schema import Schema
     from arbtree.data.store import ShardFolder
     from arbtree.data.tables.stream import Stream
@@ -116,13 +116,13 @@ model_reading_options = _bundled(
 
 @contextmanager
 def open_shards(
-    data: Path, reading: Reading, sharding: Sharding, team: "Team", scratch: Path | None = None
+    data: Path, reading: Reading, sharding: Sharding, comm: "Communicator", scratch: Path | None = None
 ) -> Iterator["ShardFolder"]:
     """A shard folder as it is, or a table, which is sharded into a temporary folder in `scratch`."""
     from arbtree.data.store import ShardFolder, is_shard_folder
-    from arbtree.tree.local import on_each_host
+    from arbtree.training.local_shards import on_each_host
 
-    check_input(data, team)
+    check_input(data, comm)
     if is_shard_folder(data):
         _refuse_options(data, reading, dataclasses.replace(sharding, seed=0))
         yield ShardFolder(data)
@@ -133,17 +133,17 @@ def open_shards(
 
         print_summary(shard_tables([data], folder, reading, sharding, report.progress))
 
-    with on_each_host(team, write, scratch) as shards:
+    with on_each_host(comm, write, scratch) as shards:
         yield shards
 
 
 @contextmanager
-def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> Iterator["Stream"]:
+def open_rows(data: Path, schema: "Schema", reading: Reading, comm: "Communicator") -> Iterator["Stream"]:
     """A shard folder or a table, in a model's schema."""
     from arbtree.data.store import is_shard_folder
     from arbtree.data.tables.stream import open_stream
 
-    check_input(data, team)
+    check_input(data, comm)
     if is_shard_folder(data):
         _refuse_options(data, reading)
     with open_stream(data, schema, reading) as stream:
@@ -154,11 +154,11 @@ def open_rows(data: Path, schema: "Schema", reading: Reading, team: "Team") -> I
         report.note(f"Note: rows with no value that the model knows, such as a row of units: {count:,}.")
 
 
-def check_input(path: Path, team: "Team") -> None:
+def check_input(path: Path, comm: "Communicator") -> None:
     if path != STANDARD_INPUT and not path.exists():
         remedy = "Name a table, or run `arbtree shard` first" if path == Path("shards") else "Check its name"
         raise UserError(f"{path} does not exist. {remedy}.")
-    if team.size > 1 and (path == STANDARD_INPUT or path.is_fifo()):
+    if comm.size > 1 and (path == STANDARD_INPUT or path.is_fifo()):
         raise UserError("A launcher does not pass standard input or a pipe to all ranks. Save it as a file.")
 
 

@@ -18,23 +18,24 @@ import click
 from click.shell_completion import CompletionItem
 
 from arbtree import codec
-from arbtree.cli import options, report
-from arbtree.cli.recipes import complete_name
+from arbtree.cli import options
+from arbtree.cli.commands.recipes import complete_name
+from arbtree.cli.output import report
 from arbtree.cli.tables import Command, open_shards, reading_options, sharding_options
-from arbtree.cluster.allowance import granted_tasks
+from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher
-from arbtree.cluster.team import Team
-from arbtree.data import outputs
+from arbtree.cluster.resources import granted_tasks
+from arbtree.data.outputs import atomic
 from arbtree.data.rows import Shards
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Recipe
+from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.job import TrainingJob, TrainingResult
+from arbtree.training.memory import root_room
 from arbtree.tree.grow import Watcher
-from arbtree.tree.job import Job, Result
-from arbtree.tree.memory import root_room
 from arbtree.tree.plan import Node
-from arbtree.tree.saved import SavedWork
-from arbtree.tree.settings import AUTO, Settings
+from arbtree.tree.settings import AUTO, TreeSettings
 from arbtree.tree.trained import ALL_ROWS
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ _NO_TREE = (
     "These rows need no tree, so the root saw every row: this is the baseline's model. "
     "`arbtree cv` tells how accurate it is, and --cap 1 grows a full tree."
 )
-_TRACE = outputs.Kind("a trace", lambda path: outputs.head(path).startswith(b'{"rank": '))
+_TRACE = atomic.Kind("a trace", lambda path: atomic.head(path).startswith(b'{"rank": '))
 
 
 def run_options(model: str) -> Callable[[Command], Command]:
@@ -115,9 +116,9 @@ def run_options(model: str) -> Callable[[Command], Command]:
 
 
 def run(
-    team: Team,
+    comm: Communicator,
     leaves_of: Callable[[Shards], Sequence[Node]],
-    settings: Settings,
+    settings: TreeSettings,
     *,
     data: Path,
     reading: Reading,
@@ -131,26 +132,28 @@ def run(
     if trace and trace.resolve() == output.resolve():
         raise UserError(f"--trace and --output both name {output}. Choose another name for one.")
     start = time.monotonic()
-    new_trace = outputs.new_file(trace, _TRACE, [data, output], force) if trace else nullcontext()
+    new_trace = atomic.new_file(trace, _TRACE, [data, output], force) if trace else nullcontext()
     with (
-        team.on_leader(outputs.new_file(output, outputs.MODEL, [data], force)) as draft,
-        team.on_leader(new_trace) as log,
-        open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), team) as shards,
+        comm.on_leader(atomic.new_file(output, atomic.MODEL, [data], force)) as draft,
+        comm.on_leader(new_trace) as log,
+        open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), comm) as shards,
     ):
         room = root_room(shards.manifest, settings, memory)
-        saved = _saved_work(output, (shards.manifest, repr(settings), room, leaves_of.__name__), team)
-        _note_idle_ranks(team, len(leaves_of(shards)))
-        with saved.resumable(), _progress() as watch:
-            result = Job(shards, leaves_of, settings, saved, bool(trace), memory).run(team, watch)
+        checkpoints = _checkpoints(output, (shards.manifest, repr(settings), room, leaves_of.__name__), comm)
+        _note_idle_ranks(comm, len(leaves_of(shards)))
+        with checkpoints.resumable(), _progress() as watch:
+            result = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory).run(
+                comm, watch
+            )
         if result and draft:
             draft.write_bytes(codec.encode(result.tree))
             if log:
                 _write_trace(log, result.spans)
-    saved.remove(team)
+    checkpoints.remove(comm)
     if result:
         if result.tree.outline.kept == ALL_ROWS:
             report.note(_NO_TREE)
-        facts = _facts(result, shards, team.size, time.monotonic() - start)
+        facts = _facts(result, shards, comm.size, time.monotonic() - start)
         (report.as_json if as_json else partial(_print_summary, output))(facts)
 
 
@@ -159,25 +162,25 @@ def note_missing_launcher() -> None:
         report.note(f"The job has {tasks} tasks, and this is one process. srun or mpirun would use them all.")
 
 
-def _note_idle_ranks(team: Team, leaves: int) -> None:
-    if team.size > leaves:
+def _note_idle_ranks(comm: Communicator, leaves: int) -> None:
+    if comm.size > leaves:
         work = f"{leaves} shards" if leaves > 1 else "one learner"
-        report.note(f"{team.size} ranks outnumber the {work}, so some stay idle.")
+        report.note(f"{comm.size} ranks outnumber the {work}, so some stay idle.")
     elif leaves > 1:
         note_missing_launcher()
 
 
-def _saved_work(output: Path, key: tuple[object, ...], team: Team) -> SavedWork:
+def _checkpoints(output: Path, key: tuple[object, ...], comm: Communicator) -> Checkpoints:
     """Beside the model. Its name is part of the key, so that runs which differ only there stay apart."""
-    saved = SavedWork.within(output.parent, (*key, output.name), team)
+    checkpoints = Checkpoints.within(output.parent, (*key, output.name), comm)
     if output.exists() and not output.is_file():  # such as /dev/null
-        return SavedWork()
-    if saved.exists():
-        report.note(f"Resuming from the nodes that an earlier run saved in {saved.folder}.")
-    return saved
+        return Checkpoints()
+    if checkpoints.exists():
+        report.note(f"Resuming from the nodes that an earlier run saved in {checkpoints.folder}.")
+    return checkpoints
 
 
-def _facts(result: Result, shards: Shards, ranks: int, seconds: float) -> dict[str, Any]:
+def _facts(result: TrainingResult, shards: Shards, ranks: int, seconds: float) -> dict[str, Any]:
     tree, account = result.tree, result.account
     return {
         "rows": sum(shards.sizes),

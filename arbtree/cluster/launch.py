@@ -12,8 +12,6 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from arbtree.cluster.allowance import allowed_cores, core_share, limit_threads
-from arbtree.cluster.ending import Outcome, on_stop_signal, supervise
 from arbtree.cluster.launchers import (
     Launcher,
     choose_library,
@@ -22,13 +20,15 @@ from arbtree.cluster.launchers import (
     restart_with_pmi,
     slurm_wait_seconds,
 )
-from arbtree.cluster.lifeline import Lifeline
+from arbtree.cluster.liveness import Lifeline
+from arbtree.cluster.resources import allowed_cores, core_share, limit_threads
+from arbtree.cluster.shutdown import Outcome, on_stop_signal, supervise
 
 if TYPE_CHECKING:
-    from arbtree.cluster.mpi import MpiLink
-    from arbtree.cluster.team import Team
+    from arbtree.cluster.communicator import Communicator
+    from arbtree.cluster.mpi import MpiTransport
 
-Job = Callable[["Team"], Outcome]
+Job = Callable[["Communicator"], Outcome]
 
 _DIGEST = 8  # bytes
 _YOUNG_OBJECTS = 100_000  # between collections; the usual 700 slows imports
@@ -45,36 +45,36 @@ def launch(job: Job) -> NoReturn:
 
 
 def _run_alone(job: Job) -> int:
-    from arbtree.cluster.team import Team
+    from arbtree.cluster.communicator import Communicator
 
     on_stop_signal(Outcome.exit_now)
-    if (outcome := job(Team())).status:
+    if (outcome := job(Communicator())).status:
         outcome.exit_now()  # other threads may still be inside a kernel
     return 0
 
 
 def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
-    from arbtree.cluster.mpi import MpiLink
+    from arbtree.cluster.mpi import MpiTransport
 
     choose_library()
     try:
-        link = MpiLink()
+        transport = MpiTransport()
     except (ImportError, RuntimeError) as error:
         reason = str(error).splitlines()[-1]
         return _mend_or_refuse(
             launcher, f"MPI cannot be loaded ({reason}). Name its library in MPI4PY_LIBMPI."
         )
-    if launcher and launcher.size != link.size:
-        link.close()
+    if launcher and launcher.size != transport.size:
+        transport.close()
         return _mend_or_refuse(
             launcher,
-            f"the launcher started {launcher.size} ranks ({launcher.variable}), but MPI sees {link.size}: "
-            "they belong to different MPIs. Use the mpirun that is installed beside arbtree, or "
-            "`srun --mpi=pmi2`, or name the launcher's own library in MPI4PY_LIBMPI.",
+            f"the launcher started {launcher.size} ranks ({launcher.variable}), but MPI sees "
+            f"{transport.size}: they belong to different MPIs. Use the mpirun that is installed beside "
+            "arbtree, or `srun --mpi=pmi2`, or name the launcher's own library in MPI4PY_LIBMPI.",
         )
-    team, lifeline = _join(link), Lifeline()
-    lifeline.tie(link.rank, link.exchange(lifeline.address))
-    return supervise(link, lifeline, lambda: job(team))
+    comm, lifeline = _join(transport), Lifeline()
+    lifeline.tie(transport.rank, transport.exchange(lifeline.address))
+    return supervise(transport, lifeline, lambda: job(comm))
 
 
 def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:
@@ -91,17 +91,19 @@ def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:
     return Outcome.error(reason).announce()
 
 
-def _join(link: "MpiLink") -> "Team":
+def _join(transport: "MpiTransport") -> "Communicator":
     host = _digest(socket.gethostname())
-    seats = link.exchange(host + _digest(str(allowed_cores())))
-    share = core_share(seats.count(seats[link.rank]))
+    seats = transport.exchange(host + _digest(str(allowed_cores())))
+    share = core_share(seats.count(seats[transport.rank]))
     limit_threads(share)
 
-    from arbtree.cluster.team import Team
+    from arbtree.cluster.communicator import Communicator
     from arbtree.cluster.trace import Trace
 
     on_host = frozenset(rank for rank, seat in enumerate(seats) if seat.startswith(host))
-    return Team(link.rank, range(link.size), link, Trace(link.rank), on_host, share)
+    return Communicator(
+        transport.rank, range(transport.size), transport, Trace(transport.rank), on_host, share
+    )
 
 
 def _digest(text: str) -> bytes:

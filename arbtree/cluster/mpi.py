@@ -27,8 +27,8 @@ def poll(ready: Callable[[], T | None], longest: float = LONGEST_PAUSE) -> T:
     return value
 
 
-class MpiLink:
-    """A `Link`, and beside it a channel for short notices that another thread may use."""
+class MpiTransport:
+    """A `Transport`, and beside it a channel for short notices that another thread may use."""
 
     def __init__(self) -> None:
         mpi4py.rc(thread_level="serialized", finalize=False)

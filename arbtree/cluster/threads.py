@@ -1,4 +1,4 @@
-"""One process as a team of threads. Kernels release the GIL, so it fills its cores with no launcher."""
+"""The threads of one process as ranks. Kernels release the GIL, so it fills its cores with no launcher."""
 
 import queue
 import sys
@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from arbtree.cluster.ending import start_thread
+from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher
-from arbtree.cluster.team import Team
+from arbtree.cluster.shutdown import start_thread
 from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
 
 
 @dataclass
-class _Post:
+class _Mailboxes:
     """A message at a time from one thread to another, so that a sender cannot run ahead and fill memory."""
 
     boxes: dict[tuple[int, int], bytes] = field(default_factory=dict)  # by sender and receiver
@@ -38,44 +38,46 @@ class _Post:
 
 
 @dataclass(frozen=True)
-class _ThreadLink:
-    post: _Post
+class _ThreadTransport:
+    mail: _Mailboxes
     rank: int
 
     def send(self, data: bytes, rank: int) -> None:
-        with self.post.change:
-            self.post.wait_until(lambda: (self.rank, rank) not in self.post.boxes)
-            self.post.boxes[self.rank, rank] = data
-            self.post.change.notify_all()
+        with self.mail.change:
+            self.mail.wait_until(lambda: (self.rank, rank) not in self.mail.boxes)
+            self.mail.boxes[self.rank, rank] = data
+            self.mail.change.notify_all()
 
     def wait_for(self, rank: int) -> None:
-        self.post.wait_until(lambda: (rank, self.rank) in self.post.boxes)
+        self.mail.wait_until(lambda: (rank, self.rank) in self.mail.boxes)
 
     def receive(self, rank: int) -> bytearray:
-        with self.post.change:
-            self.post.change.notify_all()
-            return bytearray(self.post.boxes.pop((rank, self.rank)))
+        with self.mail.change:
+            self.mail.change.notify_all()
+            return bytearray(self.mail.boxes.pop((rank, self.rank)))
 
 
-def most_threads(team: Team) -> int:
+def most_threads(comm: Communicator) -> int:
     """Under a launcher, the user has said how many ranks there are."""
-    return 1 if team.link or find_launcher() else team.cores
+    return 1 if comm.transport or find_launcher() else comm.cores
 
 
-def in_threads(count: int, job: Callable[[Team], T]) -> T:
+def in_threads(count: int, job: Callable[[Communicator], T]) -> T:
     """Run `job` as `count` ranks. Returns the leader's result, or at once raises the first failure.
 
     What the threads print goes to standard error. Were each to turn a plug-in's chatter aside for itself,
     they would put back one another's streams.
     """
-    post, ranks, cores = _Post(), range(count), max(1, Team().cores // count)
+    mail, ranks, cores = _Mailboxes(), range(count), max(1, Communicator().cores // count)
     endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
     results: dict[int, T] = {}
 
     def run(rank: int) -> None:
         try:
-            team = Team(rank, ranks, _ThreadLink(post, rank), Trace(rank), frozenset(ranks), cores)
-            results[rank] = job(team)
+            comm = Communicator(
+                rank, ranks, _ThreadTransport(mail, rank), Trace(rank), frozenset(ranks), cores
+            )
+            results[rank] = job(comm)
             endings.put(None)
         except BaseException as error:
             endings.put(error)
@@ -85,6 +87,6 @@ def in_threads(count: int, job: Callable[[Team], T]) -> T:
             start_thread(partial(run, rank))
         for _ in ranks:
             if error := endings.get():
-                post.close()
+                mail.close()
                 raise error
     return results[0]

@@ -8,18 +8,18 @@ from typing import Protocol
 import numpy as np
 
 from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, LongTable, stored
-from arbtree.data.space import Space
+from arbtree.data.feature_layout import FeatureLayout
 
 MANY_GROUPS = 30  # of fewer, a tenth drawn by lot would often be none, or far more than a tenth
 _TINY_SHARD, _BATCH = 500, 4000  # rows
 _MOST_COUNT = 1e9  # that one row stands for; sums and products of such counts still fit a float32
 
 
-@stored("rows")
+@stored("rows", layout="space")
 @dataclass(frozen=True, eq=False)
 class Rows:
-    space: Space
-    packed: ByteTable  # [row, byte], see Space.pack
+    layout: FeatureLayout
+    packed: ByteTable  # [row, byte], see FeatureLayout.pack
     numbers: DoubleTable | ByteTable  # [row, ordered attribute], exact; NaN is missing; bytes for counts
     labels: Ints  # zeros where the rows have no labels
     weights: Doubles  # above 0
@@ -29,10 +29,10 @@ class Rows:
     originals: Longs | None = None  # shared by a row and its copies, see `copies`
 
     @classmethod
-    def unlabelled(cls, space: Space, packed: np.ndarray, ids: np.ndarray) -> "Rows":
+    def unlabelled(cls, layout: FeatureLayout, packed: np.ndarray, ids: np.ndarray) -> "Rows":
         """Rows to score, in a space with no numbers."""
         return cls(
-            space, packed, np.empty((len(ids), 0)), np.zeros(len(ids), np.int32), np.ones(len(ids)), ids
+            layout, packed, np.empty((len(ids), 0)), np.zeros(len(ids), np.int32), np.ones(len(ids)), ids
         )
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class Rows:
         return self._mapped(lambda column: column.take(places, axis=0))
 
     def _mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Rows":
-        return Rows(self.space, **{name: change(column) for name, column in self.columns().items()})
+        return Rows(self.layout, **{name: change(column) for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, np.ndarray]:
         """The fields that have an entry for each row."""
@@ -68,7 +68,7 @@ class Rows:
         return replace(self, groups=None)
 
     def class_weights(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights, self.space.classes)
+        return np.bincount(self.labels, self.weights, self.layout.classes)
 
     def counts(self) -> np.ndarray:
         """The weights as numbers of rows, which is what priors and penalties are measured against.
@@ -78,7 +78,7 @@ class Rows:
         """
         if self.weights.min() == self.weights.max():
             return np.ones(len(self))
-        rows = np.bincount(self.labels, minlength=self.space.classes)
+        rows = np.bincount(self.labels, minlength=self.layout.classes)
         lightest = (self.class_weights()[rows > 0] / rows[rows > 0]).min()
         return self.weights / max(lightest, self.weights.max() / _MOST_COUNT)
 
@@ -88,7 +88,7 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
     columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].columns()}
-    return Rows(parts[0].space, **columns)
+    return Rows(parts[0].layout, **columns)
 
 
 def by_id(rows: Rows) -> Rows:

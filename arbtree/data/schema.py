@@ -8,7 +8,7 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Doubles, stored
-from arbtree.data.space import BYTE_VALUES, MISSING, Space, bin_numbers
+from arbtree.data.feature_layout import BYTE_VALUES, MISSING, FeatureLayout, bin_numbers
 from arbtree.errors import require
 
 BASES = "ACGT"
@@ -148,7 +148,7 @@ class SequenceColumn:
 Column = NumberColumn | CategoryColumn | SequenceColumn
 
 
-@stored("schema")
+@stored("schema", column_order="layout")
 @dataclass(frozen=True, eq=False)
 class Schema:
     columns: tuple[Column, ...]
@@ -157,16 +157,16 @@ class Schema:
     id: str | None = None
     weight: str | None = None
     group: str | None = None
-    layout: tuple[str, ...] = ()  # all the source's columns in order, for reading files with no header
+    column_order: tuple[str, ...] = ()  # all the source's columns, for reading files with no header
     header: bool = True  # whether the source named its columns
     missing: tuple[str, ...] = ()  # the texts given as --missing
     label_type: str | None = None  # "boolean", "integer", "float" or "text", where the source declared one
 
     def __post_init__(self) -> None:
-        require(self.space.classes == len(set(self.classes)), "it has a class twice")
+        require(self.layout.classes == len(set(self.classes)), "it has a class twice")
 
     @cached_property
-    def space(self) -> Space:
+    def layout(self) -> FeatureLayout:
         sizes: list[int] = []
         ordered: list[bool] = []
         for column in self.columns:
@@ -174,11 +174,11 @@ class Schema:
             ordered += [isinstance(column, NumberColumn)] * len(column.sizes)
             require(len(sizes) <= MAX_ATTRIBUTES, "it has too many attributes")
         many_valued = sum(isinstance(column, ManyValuedColumn) for column in self.columns)
-        return Space(tuple(sizes), tuple(ordered), len(self.classes), many_valued)
+        return FeatureLayout(tuple(sizes), tuple(ordered), len(self.classes), many_valued)
 
     def encode(self, values: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """`Rows.packed` and `Rows.numbers`, from an array for each column as its `codes` takes it."""
         pairs = list(zip(self.columns, values, strict=True))
-        packed = self.space.pack(np.concatenate([column.codes(cells) for column, cells in pairs]))
+        packed = self.layout.pack(np.concatenate([column.codes(cells) for column, cells in pairs]))
         numbers = [cells for column, cells in pairs if isinstance(column, NumberColumn)]
         return packed, np.stack(numbers, axis=1, dtype=float) if numbers else np.empty((len(packed), 0))

@@ -120,7 +120,7 @@ class ShardFolder:
     def read(self, shard: int) -> Rows:
         arrays = self._arrays(shard)
         return Rows(
-            self.schema.space,
+            self.schema.layout,
             arrays["packed"],
             arrays["numbers"],
             arrays["labels"].astype(np.int32),
@@ -192,26 +192,26 @@ def _view(image: mmap.mmap | bytearray, places: Mapping[str, _Place]) -> dict[st
 
 
 def _check(arrays: Mapping[str, np.ndarray], schema: Schema, rows: int) -> None:
-    space = schema.space
+    layout = schema.layout
     expected = {
-        "packed": (np.uint8, (rows, space.width)),
-        "numbers": (np.float64, (rows, sum(space.ordered))),
+        "packed": (np.uint8, (rows, layout.width)),
+        "numbers": (np.float64, (rows, sum(layout.ordered))),
         "labels": (np.unsignedinteger, (rows,)),
         "ids": (np.unsignedinteger, (rows,)),
         "weights": (np.float64, (rows,)),
         "groups": (np.int64, (rows,)),
-        "hashes": (np.int64, (rows, space.many_valued)),
+        "hashes": (np.int64, (rows, layout.many_valued)),
         "name_text": (np.uint8, (arrays.get("name_text", np.empty(0)).size,)),
         "name_offsets": (np.int64, (rows + 1,)),
     }
-    needed = {"packed", "numbers", "labels", "ids", *["hashes"] * bool(space.many_valued)}
+    needed = {"packed", "numbers", "labels", "ids", *["hashes"] * bool(layout.many_valued)}
     require(needed <= arrays.keys() <= expected.keys(), "it lacks a part")
     for name, array in arrays.items():
         kind, shape = expected[name]
         fits = np.issubdtype(array.dtype, kind) and array.dtype.isnative and array.shape == shape
         require(fits, f"{name} has the wrong type or shape")
-    space.check(arrays["packed"])
-    require(arrays["labels"].max(initial=0) < space.classes, "a label is out of range")
+    layout.check(arrays["packed"])
+    require(arrays["labels"].max(initial=0) < layout.classes, "a label is out of range")
     weights = arrays.get("weights", np.ones(1))
     require((np.isfinite(weights) & (weights > 0)).all(), "a weight is not positive")
     if "name_text" in arrays:

@@ -1,25 +1,25 @@
 """Recipes and their models, a file each. Importing this package registers every model with the codec."""
 
-from arbtree.learners import combination as combination  # no recipe leads to its model
 from arbtree.learners import pipeline as pipeline  # written with a sign, and so not NAMED
 from arbtree.learners.bayes import Bayes
-from arbtree.learners.blend import Blend
-from arbtree.learners.boost import Boost
-from arbtree.learners.cart import Cart
-from arbtree.learners.committees import Vote, WeightedVote
-from arbtree.learners.competence import Competence
-from arbtree.learners.forest import Forest
+from arbtree.learners.boost.recipe import Boost
+from arbtree.learners.ensembles import combination as combination  # no recipe leads to its model
+from arbtree.learners.ensembles.blend import Blend
+from arbtree.learners.ensembles.committees import Vote, WeightedVote
+from arbtree.learners.ensembles.competence import Competence
+from arbtree.learners.ensembles.multistrategy import Arbitrated, Mix
+from arbtree.learners.ensembles.stacking import Stack
 from arbtree.learners.fsm import Fsm
-from arbtree.learners.id3 import Id3
-from arbtree.learners.knn import Knn
 from arbtree.learners.linear import Linear
-from arbtree.learners.multistrategy import Arbitrated, Mix
+from arbtree.learners.neighbours.knn import Knn
+from arbtree.learners.neighbours.wpebls import Wpebls
 from arbtree.learners.plugin import Plugin
 from arbtree.learners.recipe import Declared
-from arbtree.learners.ssv import Ssv
-from arbtree.learners.stacking import Stack
 from arbtree.learners.svm import Svm
-from arbtree.learners.transforms import values as values  # which stand in front of every learner
+from arbtree.learners.transforms import (
+    target_statistics as target_statistics,  # which stand in front of every learner
+)
+from arbtree.learners.transforms.categorical import ClassShares, OneHot
 from arbtree.learners.transforms.composition import Composition
 from arbtree.learners.transforms.discretising import Discretize
 from arbtree.learners.transforms.pca import Pca
@@ -27,8 +27,10 @@ from arbtree.learners.transforms.rankings import Correlation, FScore, MeanRank, 
 from arbtree.learners.transforms.row_selection import Condense, Edit, Prototypes
 from arbtree.learners.transforms.scaling import Rescale, Standardize
 from arbtree.learners.transforms.selection import Select
-from arbtree.learners.transforms.symbols import ClassShares, OneHot
-from arbtree.learners.wpebls import Wpebls
+from arbtree.learners.trees.cart import Cart
+from arbtree.learners.trees.forest import Forest
+from arbtree.learners.trees.id3 import Id3
+from arbtree.learners.trees.ssv import Ssv
 
 _ALL: tuple[type[Declared], ...] = (Boost, Cart, Id3, Bayes, Wpebls)
 _ALL += (Forest, Linear, Knn, Svm, Ssv, Fsm, Plugin)

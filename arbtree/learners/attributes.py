@@ -4,23 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 
 
-def narrowed(space: Space, kept: np.ndarray) -> Space:
+def narrowed(layout: FeatureLayout, kept: np.ndarray) -> FeatureLayout:
     """`kept` lists one or more attributes, rising."""
-    return Space(tuple(space.sizes[k] for k in kept), tuple(space.ordered[k] for k in kept), space.classes)
+    return FeatureLayout(
+        tuple(layout.sizes[k] for k in kept), tuple(layout.ordered[k] for k in kept), layout.classes
+    )
 
 
 def keeping(rows: Rows, kept: np.ndarray) -> Rows:
-    if len(kept) == len(rows.space.sizes):
+    if len(kept) == len(rows.layout.sizes):
         return rows
-    space, columns = narrowed(rows.space, kept), np.isin(np.flatnonzero(rows.space.ordered), kept)
-    packed = space.pack(rows.space.unpack(rows.packed)[kept])
-    return replace(rows, space=space, packed=packed, numbers=rows.numbers.compress(columns, axis=1))
+    layout, columns = narrowed(rows.layout, kept), np.isin(np.flatnonzero(rows.layout.ordered), kept)
+    packed = layout.pack(rows.layout.unpack(rows.packed)[kept])
+    return replace(rows, layout=layout, packed=packed, numbers=rows.numbers.compress(columns, axis=1))
 
 
-def categories(space: Space) -> np.ndarray:
+def categories(layout: FeatureLayout) -> np.ndarray:
     """The attributes that are no numbers."""
-    return np.flatnonzero(np.logical_not(space.ordered))
+    return np.flatnonzero(np.logical_not(layout.ordered))

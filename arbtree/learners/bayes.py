@@ -6,13 +6,13 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Floats, FloatTable, stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.checks import bounded
-from arbtree.learners.counting import class_counts, pool_bins
+from arbtree.learners.numerics.counting import class_counts, pool_bins
+from arbtree.learners.numerics.scores import logs, softmax
 from arbtree.learners.recipe import Model, Recipe, parameter
-from arbtree.learners.scores import logs, softmax
 
 
 @stored("bayes")
@@ -22,14 +22,17 @@ class BayesModel(Model):
     evidence: FloatTable  # [bin, class] log P(code | class); 0 for a code that says nothing
 
     def probabilities(self, rows: Rows) -> np.ndarray:
-        return softmax(kernels.tables.sum_rows(rows.space.packing, self.evidence, rows.packed) + self.priors)
+        return softmax(kernels.tables.sum_rows(rows.layout.packing, self.evidence, rows.packed) + self.priors)
 
-    def check(self, space: Space) -> None:
-        shapes = self.priors.shape == (space.classes,) and self.evidence.shape == (space.bins, space.classes)
+    def check(self, layout: FeatureLayout) -> None:
+        shapes = self.priors.shape == (layout.classes,) and self.evidence.shape == (
+            layout.bins,
+            layout.classes,
+        )
         require(shapes and bounded(self.priors, self.evidence), "a Bayes table is malformed")
 
-    def cost(self, space: Space) -> float:
-        return 0.3 * space.width * space.classes
+    def cost(self, layout: FeatureLayout) -> float:
+        return 0.3 * layout.width * layout.classes
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,11 @@ class Bayes(Recipe):
     )
 
     def fit(self, rows: Rows, seed: int) -> BayesModel:
-        space, by_bin = rows.space, class_counts(rows)
-        sizes = by_bin[: space.sizes[0]].sum(axis=0)
+        layout, by_bin = rows.layout, class_counts(rows)
+        sizes = by_bin[: layout.sizes[0]].sum(axis=0)
         bins = self.bins or int(np.clip(np.sqrt(len(rows) / np.count_nonzero(sizes)), 4, 64))
-        pool, counts = pool_bins(space, by_bin, bins)
-        firsts = pool[space.packing.first_bin[:-1]]  # each attribute's pool of missing values
+        pool, counts = pool_bins(layout, by_bin, bins)
+        firsts = pool[layout.packing.first_bin[:-1]]  # each attribute's pool of missing values
         counts[firsts] = 0
         known = np.add.reduceat(counts, firsts).repeat(np.diff(firsts, append=len(counts)), axis=0)
         overall = counts.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1e-300)
@@ -60,5 +63,5 @@ class Bayes(Recipe):
         evidence = logs(np.where(overall > 0, likelihoods, 1))
         return BayesModel(logs(sizes / sizes.sum())[0], evidence[pool])
 
-    def cost(self, space: Space, rows: int) -> float:
-        return 1e-9 * rows * space.width + 3e-8 * space.bins * space.classes
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return 1e-9 * rows * layout.width + 3e-8 * layout.bins * layout.classes

@@ -7,16 +7,16 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Floats, FloatTable, Ints, stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.checks import are_places, bounded
-from arbtree.learners.clusters import k_means
-from arbtree.learners.features import Features, likely_width
+from arbtree.learners.numerics.features import Features, likely_width
+from arbtree.learners.numerics.kmeans import k_means
+from arbtree.learners.numerics.scores import best_sharpness, logs
+from arbtree.learners.numerics.shuffle import shuffled
+from arbtree.learners.numerics.tiles import batches, by_batch, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
-from arbtree.learners.sampling import shuffled
-from arbtree.learners.scores import best_sharpness, logs
-from arbtree.learners.tiles import batches, by_batch, tiled, untiled
 
 _SHARPNESSES = (1.0, 0.6, 0.35, 0.2, 0.1, 0.05, 0.02)
 _CLUSTERED_ROWS = 2000  # of a class
@@ -41,23 +41,23 @@ class FsmModel(Model):
 
     def activations(self, tiles: np.ndarray) -> np.ndarray:
         """Tiles of each node's logarithm at each row."""
-        return kernels.dense.closeness(tiles, self.centres, self.scales) + self.heights[:, None]
+        return kernels.distances.dense.closeness(tiles, self.centres, self.scales) + self.heights[:, None]
 
     def _score(self, rows: Rows) -> np.ndarray:
-        nodes = kernels.dense.softmax(
+        nodes = kernels.distances.dense.softmax(
             self.activations(self.features.tiles(rows)) * np.float32(self.sharpness)
         )
-        of_class = (self.labels == np.arange(rows.space.classes)[:, None]).astype(np.float32)
-        return untiled(kernels.dense.product(nodes, of_class), len(rows))
+        of_class = (self.labels == np.arange(rows.layout.classes)[:, None]).astype(np.float32)
+        return untiled(kernels.distances.dense.product(nodes, of_class), len(rows))
 
-    def check(self, space: Space) -> None:
-        self.features.check(space)
+    def check(self, layout: FeatureLayout) -> None:
+        self.features.check(layout)
         fault, nodes = "the Gaussian nodes are malformed", len(self.labels)
         require(self.centres.shape == self.scales.shape == (nodes, self.features.width), fault)
-        require(len(self.heights) == nodes > 0 and are_places(self.labels, space.classes), fault)
+        require(len(self.heights) == nodes > 0 and are_places(self.labels, layout.classes), fault)
         require(bounded(self.centres, self.scales, self.heights) and 0 < self.sharpness <= 1, fault)
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         return 3 * self.features.width + 0.06 * self.centres.size + len(self.labels)
 
 
@@ -92,9 +92,9 @@ class Fsm(Recipe):
         )
         return replace(best, sharpness=sharpness)
 
-    def cost(self, space: Space, rows: int) -> float:
-        nodes = min(space.classes * (self.clusters + self.rounds), rows)
-        return (1 + self.rounds) * (7e-4 + 1e-9 * rows * (0.2 * nodes + 5) * (likely_width(space) + 20))
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        nodes = min(layout.classes * (self.clusters + self.rounds), rows)
+        return (1 + self.rounds) * (7e-4 + 1e-9 * rows * (0.2 * nodes + 5) * (likely_width(layout) + 20))
 
     def _clustered(self, rows: Rows) -> FsmModel:
         features, present = Features.standardised(rows), np.unique(rows.labels)
@@ -128,8 +128,10 @@ def _moments(model: FsmModel, rows: Rows) -> np.ndarray:
     tiles, weights = model.features.tiles(rows), tiled(rows.weights[None])
     own = tiled(rows.labels[None]) == model.labels[:, None]
     activations = np.where(own, model.activations(tiles), np.float32(-1e37))
-    shares = kernels.dense.softmax(activations) * (own * weights)
-    return kernels.dense.cross(shares, np.concatenate([np.ones_like(weights), tiles, tiles * tiles], axis=1))
+    shares = kernels.distances.dense.softmax(activations) * (own * weights)
+    return kernels.distances.dense.cross(
+        shares, np.concatenate([np.ones_like(weights), tiles, tiles * tiles], axis=1)
+    )
 
 
 def _spread_over_classes(wrong: Rows) -> Rows:

@@ -8,15 +8,15 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import FloatTable, Ints, stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.checks import are_rising_places, bounded
-from arbtree.learners.features import Features, likely_width
-from arbtree.learners.minimise import minimise
+from arbtree.learners.numerics.features import Features, likely_width
+from arbtree.learners.numerics.lbfgs import minimise
+from arbtree.learners.numerics.scores import among_all_classes, logs
+from arbtree.learners.numerics.tiles import LANES, batches, by_batch, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
-from arbtree.learners.scores import among_all_classes, logs
-from arbtree.learners.tiles import LANES, batches, by_batch, tiled, untiled
 
 _HELD_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
 _TOLERANCE = 3e-6
@@ -35,16 +35,16 @@ class LinearModel(Model):
             return untiled(_shares(_design(self.features, batch), self.weights), len(batch))
 
         shares = by_batch(score, rows, sum(self.weights.shape))
-        return among_all_classes(shares, self.present, rows.space.classes)
+        return among_all_classes(shares, self.present, rows.layout.classes)
 
-    def check(self, space: Space) -> None:
-        self.features.check(space)
+    def check(self, layout: FeatureLayout) -> None:
+        self.features.check(layout)
         fault = "a linear model is malformed"
         require(self.weights.shape == (len(self.present), self.features.width + 1), fault)
-        require(len(self.present) and are_rising_places(self.present, space.classes), fault)
+        require(len(self.present) and are_rising_places(self.present, layout.classes), fault)
         require(bounded(self.weights), fault)
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         return 3 * self.features.width + 0.03 * self.weights.size
 
 
@@ -63,8 +63,8 @@ class Linear(Recipe):
         weights = minimise(loss, loss.curvature(), self.steps, _TOLERANCE)
         return LinearModel(features, present, weights.astype(np.float32))
 
-    def cost(self, space: Space, rows: int) -> float:
-        step = 1e-4 + 1e-9 * rows * (5 + likely_width(space) * (0.2 + 0.06 * space.classes))
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        step = 1e-4 + 1e-9 * rows * (5 + likely_width(layout) * (0.2 + 0.06 * layout.classes))
         return min(self.steps, 50) * step
 
 
@@ -87,11 +87,13 @@ class _LogLoss:
             loss -= (logs(right) * counts.reshape(-1)[: len(own)]).sum(dtype=float)
             shares.put(own, right - 1)
             shares *= counts
-            gradient += kernels.dense.cross(shares, design)
+            gradient += kernels.distances.dense.cross(shares, design)
         return loss, gradient
 
     def curvature(self) -> np.ndarray:
-        squares = sum(kernels.dense.cross(counts, design * design) for design, _, counts in self._parts())
+        squares = sum(
+            kernels.distances.dense.cross(counts, design * design) for design, _, counts in self._parts()
+        )
         return np.tile(squares / len(self.present) / 4 + self.penalties, (len(self.present), 1))
 
     def _parts(self) -> Iterator[_Part]:
@@ -108,4 +110,4 @@ def _design(features: Features, rows: Rows) -> np.ndarray:
 
 
 def _shares(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return kernels.dense.softmax(kernels.dense.product(design, weights))
+    return kernels.distances.dense.softmax(kernels.distances.dense.product(design, weights))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.genome.windows import bases_before, is_site_schema
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema, SequenceColumn
-from arbtree.data.space import Space
 from arbtree.learners.recipe import Model
 
 _DINUCLEOTIDES = {"donor": "GT", "acceptor": "AG"}  # a model of sites has seen no window without one
@@ -49,9 +49,9 @@ def motifs(model: Model, schema: Schema) -> list[Motif]:
 
 
 def _motif(model: Model, schema: Schema, column: SequenceColumn, label: str, middle: str) -> Motif:
-    letters, space, rng = len(column.alphabet), schema.space, np.random.default_rng(0)
+    letters, layout, rng = len(column.alphabet), schema.layout, np.random.default_rng(0)
     shown = range(column.length)[max(column.length - _MOST_POSITIONS, 0) // 2 :][:_MOST_POSITIONS]
-    affordable = _NANOSECONDS / (_SWEEPS * len(shown) * letters * (model.cost(space) + 3 * column.length))
+    affordable = _NANOSECONDS / (_SWEEPS * len(shown) * letters * (model.cost(layout) + 3 * column.length))
     chains = int(np.clip(affordable, _FEWEST_CHAINS, _MOST_CHAINS))
     codes = rng.integers(1, letters + 1, (column.length, chains), np.uint8)
     shares = np.zeros((column.length, letters))
@@ -59,17 +59,17 @@ def _motif(model: Model, schema: Schema, column: SequenceColumn, label: str, mid
     for position, letter in fixed.items():
         codes[position], shares[position, letter] = letter + 1, 1
     for position in [position for position in shown if position not in fixed] * _SWEEPS:
-        chances = _chances(model, space, codes, position, schema.classes.index(label))
+        chances = _chances(model, layout, codes, position, schema.classes.index(label))
         codes[position] = 1 + (rng.random(chains) > chances.cumsum(axis=0)[:-1]).sum(axis=0)
         shares[position] = chances.mean(axis=1)  # the last sweep's stays
     return Motif(label, column.alphabet, shown.start, shares[shown])
 
 
-def _chances(model: Model, space: Space, codes: np.ndarray, position: int, label: int) -> np.ndarray:
+def _chances(model: Model, layout: FeatureLayout, codes: np.ndarray, position: int, label: int) -> np.ndarray:
     """[letter, chain] of each letter at this position, given the chain's others."""
-    letters, chains = space.sizes[position] - 1, codes.shape[1]
+    letters, chains = layout.sizes[position] - 1, codes.shape[1]
     variants = np.tile(codes, letters)
     variants[position] = np.arange(1, letters + 1).repeat(chains)
-    rows = Rows.unlabelled(space, space.pack(variants), np.arange(letters * chains))
+    rows = Rows.unlabelled(layout, layout.pack(variants), np.arange(letters * chains))
     weights = model.probabilities(rows)[:, label].reshape(letters, chains).astype(float) + 1e-300
     return weights / weights.sum(axis=0)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from arbtree.codec import stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import UserError
+from arbtree.learners.numerics.tiles import by_batch
 from arbtree.learners.recipe import Model, Recipe, slot, spell
-from arbtree.learners.tiles import by_batch
 from arbtree.learners.transform import Mapping, Transform
 
 _WIDEST = 256  # attributes that shorten a batch; shorter batches would repeat a model's set-up too often
@@ -27,13 +27,13 @@ class Piped(Model):
         def score(batch: Rows) -> np.ndarray:
             return self.model.probabilities(self.mapping.apply(batch))
 
-        return by_batch(score, rows, min(len(rows.space.sizes), _WIDEST))
+        return by_batch(score, rows, min(len(rows.layout.sizes), _WIDEST))
 
-    def check(self, space: Space) -> None:
-        self.model.check(self.mapping.check(space))
+    def check(self, layout: FeatureLayout) -> None:
+        self.model.check(self.mapping.check(layout))
 
-    def cost(self, space: Space) -> float:
-        return self.mapping.cost(space) + self.model.cost(self.mapping.check(space))
+    def cost(self, layout: FeatureLayout) -> float:
+        return self.mapping.cost(layout) + self.model.cost(self.mapping.check(layout))
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Pipeline(Recipe):
     def for_turn(self, turn: int) -> Recipe:
         return Pipeline(self.transform, self.learner.for_turn(turn))
 
-    def cost(self, space: Space, rows: int) -> float:
-        return self.transform.cost(space, rows) + self.learner.cost(*self.transform.outcome(space, rows))
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return self.transform.cost(layout, rows) + self.learner.cost(*self.transform.outcome(layout, rows))
 
     def __str__(self) -> str:
         return f"{self.transform} | {self.learner}"

@@ -13,16 +13,16 @@ from zipfile import ZIP_DEFLATED
 import numpy as np
 
 from arbtree.codec import Bytes, Ints, stored
-from arbtree.data.draws import derive, draws
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.errors import UserError, require
 from arbtree.learners.checks import are_rising_places
-from arbtree.learners.features import Features, likely_width
+from arbtree.learners.ensembles.vote import Constant
+from arbtree.learners.numerics.features import Features, likely_width
+from arbtree.learners.numerics.scores import among_all_classes
+from arbtree.learners.numerics.tiles import by_batch
 from arbtree.learners.recipe import Declared, Model, Recipe, spell
-from arbtree.learners.scores import among_all_classes
-from arbtree.learners.tiles import by_batch
-from arbtree.learners.vote import Constant
 
 _EXAMPLE = 'sklearn("sklearn.ensemble.RandomForestClassifier", n_estimators=200)'
 _FEW_ROWS = 20  # a class that fails on fewer is taken to want more, as for its neighbours or its own folds
@@ -50,7 +50,7 @@ class PluginModel(Model):
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         shares = by_batch(self._score, rows, self.features.width) if len(rows) else np.empty((0, 1))
-        return among_all_classes(shares, self.present, rows.space.classes)
+        return among_all_classes(shares, self.present, rows.layout.classes)
 
     def _score(self, rows: Rows) -> np.ndarray:
         estimator, table = self.estimator, _table(self.features, rows, self.takes_gaps)
@@ -60,13 +60,14 @@ class PluginModel(Model):
             shares = estimator.predict_proba(table)
         return np.where(np.isfinite(shares).all(axis=1, keepdims=True), shares, 1 / len(self.present))
 
-    def check(self, space: Space) -> None:
-        self.features.check(space)
+    def check(self, layout: FeatureLayout) -> None:
+        self.features.check(layout)
         require(
-            len(self.present) > 1 and are_rising_places(self.present, space.classes), "a plug-in is malformed"
+            len(self.present) > 1 and are_rising_places(self.present, layout.classes),
+            "a plug-in is malformed",
         )
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         return 5 * self.features.width + 20 * len(self.archive) ** 0.5
 
 
@@ -114,8 +115,8 @@ class Plugin(Recipe):
             archive = np.frombuffer(io.dumps(estimator, compression=ZIP_DEFLATED, compresslevel=1), np.uint8)
         return PluginModel(self.source, features, takes_gaps, present, archive)
 
-    def cost(self, space: Space, rows: int) -> float:
-        return 0.05 + 2e-7 * rows * likely_width(space)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return 0.05 + 2e-7 * rows * likely_width(layout)
 
     def build(self, seed: int) -> Any:
         """The estimator. Unless told otherwise it is seeded, and leaves other cores to other ranks."""
@@ -132,7 +133,7 @@ class Plugin(Recipe):
         if (tags := _tags(estimator)) and tags.estimator_type not in ("classifier", None):
             raise UserError(f"{self.source} is no classifier. Write it like {_EXAMPLE}.")
         known = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-        wanted = {"random_state": derive(seed, "plug-in") % 2**31, "n_jobs": 1}
+        wanted = {"random_state": derive_seed(seed, "plug-in") % 2**31, "n_jobs": 1}
         defaults = {key: value for key, value in wanted.items() if key in known and key not in given}
         if module.startswith("lightgbm") and not given.keys() & {"verbose", "verbosity"}:
             defaults["verbose"] = -1
@@ -183,7 +184,7 @@ def _weighted_for(estimator: Any, rows: Rows, seed: int) -> tuple[Rows, dict[str
     if has_fit_parameter(estimator, "sample_weight"):
         return rows, {"sample_weight": rows.counts()}
     reached = np.cumsum(rows.weights)
-    marks = (np.arange(len(rows)) + draws(derive(seed, "resampling"), rows.ids[:1])) / len(rows)
+    marks = (np.arange(len(rows)) + uniform_hashes(derive_seed(seed, "resampling"), rows.ids[:1])) / len(rows)
     return rows[np.searchsorted(reached, marks * reached[-1])], {}
 
 
@@ -196,3 +197,8 @@ def _blaming(subject: str, remedy: str = "") -> Iterator[None]:
         raise
     except Exception as error:
         raise UserError(f"{subject}: {str(error).strip().rstrip('.')}. {remedy}".strip()) from error
+
+
+def refuse_planted(model: Model, recipe: str) -> None:
+    """A checkpoint may have come with the data, and its plug-in would run code that the user never named."""
+    require(f"{Plugin.name}(" in recipe or not [*plugins_in(model)], "it holds a plug-in")

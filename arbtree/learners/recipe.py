@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import UserError
 
 
@@ -24,11 +24,11 @@ class Model(ABC):
         return self.probabilities(rows).argmax(axis=1)
 
     @abstractmethod
-    def check(self, space: Space) -> None:
-        """Raise DamagedError unless every index and shape that a kernel will trust suits `space`."""
+    def check(self, layout: FeatureLayout) -> None:
+        """Raise DamagedError unless every index and shape that a kernel will trust suits `layout`."""
 
     @abstractmethod
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         """Rough nanoseconds to score a row, worked out from the model's size and never from a clock."""
 
 
@@ -160,7 +160,7 @@ class Recipe(Declared, ABC):
         return self
 
     @abstractmethod
-    def cost(self, space: Space, rows: int) -> float:
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
         """Rough seconds to fit so many rows."""
 
 

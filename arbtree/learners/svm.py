@@ -8,16 +8,16 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import FloatTable, Ints, stored
-from arbtree.data.draws import derive, draws
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.errors import require
 from arbtree.learners.checks import are_rising_places, bounded
-from arbtree.learners.features import Features, likely_width
+from arbtree.learners.ensembles.vote import Constant
+from arbtree.learners.numerics.features import Features, likely_width
+from arbtree.learners.numerics.scores import among_all_classes, best_sharpness
+from arbtree.learners.numerics.tiles import LANES, by_batch, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
-from arbtree.learners.scores import among_all_classes, best_sharpness
-from arbtree.learners.tiles import LANES, by_batch, tiled, untiled
-from arbtree.learners.vote import Constant
 
 _KERNELS = ("gaussian", "linear")
 _TABLED_ROWS = 5000  # whose table of kernels takes 200 MB
@@ -46,27 +46,31 @@ class SvmModel(Model):
         """[tile, class, rival, lane] by how much each class beats each other."""
         near = _kernel(self.features.tiles(rows), self.vectors, self.gaussian, self.gamma)
         parts = zip(np.split(near, self.ends[:-1], 1), np.split(self.pulls, self.ends[:-1], 1), strict=True)
-        drawn = np.stack([kernels.dense.product(own.copy(), pulls.copy()) for own, pulls in parts], axis=1)
+        drawn = np.stack(
+            [kernels.distances.dense.product(own.copy(), pulls.copy()) for own, pulls in parts], axis=1
+        )
         return drawn - drawn.transpose(0, 2, 1, 3) + self.biases[:, :, None]
 
     def shares(self, margins: np.ndarray, rows: Rows) -> np.ndarray:
         """A class gets one over the sum of the odds against it in all pairs, its own even odds included."""
         against = (margins * np.float32(-self.sharpness)).clip(-30, 30) - np.float32(30)
-        shares = untiled(1 / kernels.dense.exponentiate(against).sum(axis=2), len(rows))
-        return among_all_classes(shares / shares.sum(axis=1, keepdims=True), self.present, rows.space.classes)
+        shares = untiled(1 / kernels.distances.dense.exponentiate(against).sum(axis=2), len(rows))
+        return among_all_classes(
+            shares / shares.sum(axis=1, keepdims=True), self.present, rows.layout.classes
+        )
 
-    def check(self, space: Space) -> None:
-        self.features.check(space)
+    def check(self, layout: FeatureLayout) -> None:
+        self.features.check(layout)
         fault = "a support vector machine is malformed"
         classes, vectors = len(self.present), len(self.vectors)
-        require(are_rising_places(self.present, space.classes) and len(self.ends) == classes > 1, fault)
+        require(are_rising_places(self.present, layout.classes) and len(self.ends) == classes > 1, fault)
         require(are_rising_places(self.ends, vectors + 1) and self.ends[-1] == vectors, fault)
         require(self.vectors.shape[1] == self.features.width, fault)
         require(self.pulls.shape == (classes, vectors) and self.biases.shape == (classes, classes), fault)
         require(bounded(self.vectors, self.pulls, self.biases), fault)
         require(0 < self.gamma <= 1e9 and 0 < self.sharpness <= 100, fault)
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         return 0.05 * (self.vectors.size + self.pulls.size) + len(self.vectors) + 2 * self.biases.size
 
 
@@ -89,8 +93,8 @@ class Svm(Recipe):
         model = self._fit(rows)
         return replace(model, sharpness=self._sharpness(rows, seed)) if isinstance(model, SvmModel) else model
 
-    def cost(self, space: Space, rows: int) -> float:
-        pair = 1e-8 + likely_width(space) * (5e-11 if _is_tabled(rows, likely_width(space)) else 5e-10)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        pair = 1e-8 + likely_width(layout) * (5e-11 if _is_tabled(rows, likely_width(layout)) else 5e-10)
         return 3e-3 + pair * (rows**2 + min(rows, _CALIBRATING_ROWS) ** 2 / 2)
 
     def _fit(self, rows: Rows) -> SvmModel | Constant:
@@ -123,7 +127,9 @@ class Svm(Recipe):
 
     def _sharpness(self, rows: Rows, seed: int) -> float:
         """The best for a machine that was fitted on three quarters of a sample, on the other quarter."""
-        keys = draws(derive(seed, "sharpness"), rows.units) * max(len(rows) / _CALIBRATING_ROWS, 1)
+        keys = uniform_hashes(derive_seed(seed, "sharpness"), rows.units) * max(
+            len(rows) / _CALIBRATING_ROWS, 1
+        )
         learned, held = rows[keys < 0.75], rows[(keys >= 0.75) & (keys < 1)]
         if min(len(learned), len(held)) < 10 or not isinstance(model := self._fit(learned), SvmModel):
             return _SHARPNESSES[0]
@@ -135,8 +141,10 @@ class Svm(Recipe):
 
 def _kernel(tiles: np.ndarray, vectors: np.ndarray, gaussian: bool, gamma: float) -> np.ndarray:
     if not gaussian:
-        return kernels.dense.product(tiles, vectors * np.float32(gamma))
-    return kernels.dense.exponentiate(kernels.dense.closeness(tiles, vectors, np.full_like(vectors, gamma)))
+        return kernels.distances.dense.product(tiles, vectors * np.float32(gamma))
+    return kernels.distances.dense.exponentiate(
+        kernels.distances.dense.closeness(tiles, vectors, np.full_like(vectors, gamma))
+    )
 
 
 def _is_tabled(rows: int, width: int) -> bool:

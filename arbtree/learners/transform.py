@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from arbtree.codec import stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.learners.recipe import Declared
 
 
@@ -19,12 +19,12 @@ class Mapping(ABC):
         """The same rows in the same order. A row's image never depends on the other rows."""
 
     @abstractmethod
-    def check(self, space: Space) -> Space:
-        """Raise DamagedError unless it suits rows of `space`. Returns the space of their images."""
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        """Raise DamagedError unless it suits rows of `layout`. Returns the space of their images."""
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         """Rough nanoseconds to map a row."""
-        return 5.0 * len(space.sizes)
+        return 5.0 * len(layout.sizes)
 
 
 @stored("unchanged")
@@ -33,10 +33,10 @@ class Unchanged(Mapping):
     def apply(self, rows: Rows) -> Rows:
         return rows
 
-    def check(self, space: Space) -> Space:
-        return space
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        return layout
 
-    def cost(self, space: Space) -> float:
+    def cost(self, layout: FeatureLayout) -> float:
         return 0.0
 
 
@@ -50,13 +50,13 @@ class Transform(Declared, ABC):
     def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
         """The mapping for new rows, and the rows that the next step learns from, which may be fewer."""
 
-    def cost(self, space: Space, rows: int) -> float:
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
         """Rough seconds to fit so many rows."""
-        return 2e-8 * (rows + 500) * len(space.sizes)
+        return 2e-8 * (rows + 500) * len(layout.sizes)
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
         """About what the next step will be given, for working out its cost before any fit."""
-        return space, rows
+        return layout, rows
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,6 @@ class Ranking(Declared, ABC):
     def merits(self, rows: Rows) -> np.ndarray:
         """[attribute] how much each tells of the class; more is better."""
 
-    def cost(self, space: Space, rows: int) -> float:
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
         """Rough seconds to rank on so many rows."""
-        return 1e-8 * (rows * len(space.sizes) + 5 * space.bins * space.classes)
+        return 1e-8 * (rows * len(layout.sizes) + 5 * layout.bins * layout.classes)

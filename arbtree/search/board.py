@@ -10,14 +10,14 @@ from arbtree.search.lines import Line
 from arbtree.search.parts import is_committee
 from arbtree.search.schemes import abstracted
 from arbtree.search.standings import Contender, standings
-from arbtree.search.trials import Marker, Trial
+from arbtree.search.trials import Scorer, Trial
 
 _NOTABLE = 3.0  # bits of regret within which a recipe enters the knowledge
 
 
 @dataclass
 class Board:
-    marker: Marker
+    marker: Scorer
     lines: list[Line]
     leader: Trial | None = None
     history: list[tuple[float, float]] = field(default_factory=list)  # seconds and score of each full trial

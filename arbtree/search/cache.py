@@ -8,9 +8,10 @@ from pathlib import Path
 
 from arbtree import codec
 from arbtree.errors import UserError
+from arbtree.learners.plugin import refuse_planted
 from arbtree.search.exam import Exam
 from arbtree.search.jobs import Answer, Job
-from arbtree.tree.saved import SavedWork, digest, refuse_planted, source_digest
+from arbtree.training.checkpoints import Checkpoints, digest, source_digest
 
 _WORTH_KEEPING = 0.5  # seconds; a quicker model is fitted again if it is needed
 _BEST = "best.arb"
@@ -20,16 +21,16 @@ _BEST = "best.arb"
 class Cache:
     """By default it keeps nothing. A file that cannot be read or written costs only a fit."""
 
-    saved: SavedWork = field(default_factory=SavedWork)
+    saved: Checkpoints = field(default_factory=Checkpoints)
 
     @classmethod
     def of(cls, parent: Path, exam: Exam) -> "Cache":
         folder = parent / digest(codec.encode((source_digest(), exam)))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # some models hold rows
-        return cls(SavedWork(folder))
+        return cls(Checkpoints(folder))
 
     def find(self, job: Job) -> Answer | None:
-        found = replace(self.saved, check=partial(_check, job)).load(_name(job), Answer)
+        found = self.saved.load(_name(job), Answer, partial(_check, job))
         return found if found and (len(found.model) or not job.vital) else None
 
     def keep(self, job: Job, answer: Answer) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
 from arbtree.learners.recipe import Model
@@ -16,19 +16,19 @@ from arbtree.search.engine import Search
 from arbtree.search.exam import Exam
 from arbtree.search.final import final_fit
 from arbtree.search.hands import lead
-from arbtree.search.limits import Limits
+from arbtree.search.limits import Budget
 from arbtree.search.openings import lines_for, standard_lines
 from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
-from arbtree.search.trials import Marker
+from arbtree.search.trials import Scorer
 from arbtree.tree.cutoffs import UNMEASURED, are_sites
 from arbtree.tree.trained import LEAF, Outline, TrainedTree
 
 
 @dataclass(frozen=True)
-class Brief:
-    limits: Limits
+class SearchConfig:
+    limits: Budget
     criterion: str | None = None
     alpha: float = 1.0
     schemes: Sequence[Scheme] = ()
@@ -37,7 +37,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SearchResult:
     criterion: Criterion
     standings: Sequence[Contender]  # the winner first
     audit: float  # the winner's result on rows that the search never saw
@@ -56,19 +56,21 @@ class Finding:
         return worse(self.standings[0].mark.score, self.audit)
 
 
-def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable[[Search], None]) -> Finding:
+def conduct(
+    brief: SearchConfig, exam: Exam, all_rows: int, comm: Communicator, watch: Callable[[Search], None]
+) -> SearchResult:
     """On the leader of a team whose other ranks follow."""
     limits, profile, own_file = brief.limits, knowledge.profile_of(exam.rows), knowledge.file_name(exam.rows)
     criterion = CRITERIA[brief.criterion] if brief.criterion else default_criterion(exam.rows)
-    marker = Marker(exam, replace(criterion, alpha=brief.alpha))
+    marker = Scorer(exam, replace(criterion, alpha=brief.alpha))
     cache = Cache.of(brief.cache, exam) if brief.cache else Cache()
     knowledge.prepare(brief.repositories)
     known = knowledge.gathered(brief.repositories, own_file)
     earlier = cache.best_recipes() if limits.timed else []
     lines = lines_for(brief.schemes, known, exam) if brief.schemes else standard_lines(known, exam, earlier)
     board = Board(marker, lines)
-    tree_rows = all_rows / team.size if all_rows > len(exam.rows) else 0
-    with lead(team, exam, cache, limits.interrupted) as hands:
+    tree_rows = all_rows / comm.size if all_rows > len(exam.rows) else 0
+    with lead(comm, exam, cache, limits.interrupted) as hands:
         schedule = Schedule(board, limits, hands.count, tree_rows)
         search = Search(board, schedule, hands, watch)
         search.run()
@@ -80,7 +82,7 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
     cache.keep_best(trial.name for contender in standings for trial in contender.shares)
     for folder in brief.repositories[:1]:
         knowledge.deposit(board.lessons(profile), folder / own_file)
-    return Finding(
+    return SearchResult(
         marker.criterion,
         standings,
         winner.audit(marker),
@@ -94,7 +96,7 @@ def conduct(brief: Brief, exam: Exam, all_rows: int, team: Team, watch: Callable
     )
 
 
-def as_model(finding: Finding, shards: ShardFolder, exam: Exam) -> TrainedTree:
+def as_model(finding: SearchResult, shards: ShardFolder, exam: Exam) -> TrainedTree:
     recipe = str(finding.standings[0].recipe)
     outline = Outline(len(shards.sizes), sum(shards.sizes), finding.learned_from, LEAF)
     cutoffs = UNMEASURED if are_sites(exam.rows, shards.schema) else ()

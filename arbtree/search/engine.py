@@ -8,7 +8,7 @@ from random import Random
 
 from arbtree.learners.recipe import Recipe
 from arbtree.search.board import Board
-from arbtree.search.hands import Hands
+from arbtree.search.hands import Workers
 from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Job
 from arbtree.search.lines import Line
 from arbtree.search.parts import is_committee, parts
@@ -34,7 +34,7 @@ Entry = tuple[Line, Trial]
 class Search:
     board: Board
     schedule: Schedule
-    hands: Hands
+    hands: Workers
     watch: Callable[["Search"], None] = lambda _: None
     queue: list[Entry] = field(default_factory=list)
     running: dict[Future[Answer | Failure], tuple[Line, Trial, Job, float]] = field(default_factory=dict)

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.codec import Ints, stored
-from arbtree.data.draws import derive, draws
-from arbtree.data.folds import MAX_FOLDS, fold_of_each
-from arbtree.data.holdout import units_to_spare
 from arbtree.data.parts import Parts
 from arbtree.data.rows import MANY_GROUPS, Rows, concatenate
+from arbtree.data.seeds import derive_seed, uniform_hashes
+from arbtree.data.splits.folds import MAX_FOLDS, fold_of_each
+from arbtree.data.splits.holdout import units_to_spare
 from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
 from arbtree.tree.filtered import copies_in, parts_of, tied
@@ -87,7 +87,7 @@ class Exam:
 def cross_validated(rows: Rows, seed: int) -> Exam:
     rows = _shuffled(rows, seed)
     wanted = _rows_to_test(rows)
-    audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive(seed, "audit")) == 0
+    audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive_seed(seed, "audit")) == 0
     folds = np.full(len(rows), _AUDITED, np.int32)
     folds[~audited] = _fold_numbers(rows[~audited], FOLDS, wanted, seed)
     folds = _sparing(rows, folds)
@@ -99,17 +99,19 @@ def cross_validated(rows: Rows, seed: int) -> Exam:
 def validated_on(rows: Rows, validation: Rows, seed: int) -> Exam:
     """No row of `validation` is ever learned from."""
     validation = _shuffled(validation, seed)[: 5 * _rows_to_test(validation)]
-    audited = _fold_numbers(validation, 4, math.inf, derive(seed, "audit")) == 0
+    audited = _fold_numbers(validation, 4, math.inf, derive_seed(seed, "audit")) == 0
     folds = np.full(len(rows), _NO_FOLD, np.int32)
     return Exam(_shuffled(rows, seed), folds, (validation[~audited],), validation[audited], seed)
 
 
-def sample_of(shards: ShardFolder, seed: int, team: Team) -> Rows:
+def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:
     """On every rank: all rows, or as many as a search holds, drawn evenly from the shards."""
     size = sum(entry.size for entry in shards.manifest.entries)
     share = min(MOST_ROWS / max(sum(shards.sizes), 1), _MOST_BYTES / size)
-    parts = parts_of(tied(shards, copies_in(shards, team)), team)
-    return concatenate(parts.gather(lambda rows: rows[draws(derive(seed, "sample"), rows.ids) < share]))
+    parts = parts_of(tied(shards, copies_in(shards, comm)), comm)
+    return concatenate(
+        parts.gather(lambda rows: rows[uniform_hashes(derive_seed(seed, "sample"), rows.ids) < share])
+    )
 
 
 def _sparing(rows: Rows, folds: np.ndarray) -> np.ndarray:
@@ -121,7 +123,7 @@ def _sparing(rows: Rows, folds: np.ndarray) -> np.ndarray:
 
 
 def _shuffled(rows: Rows, seed: int) -> Rows:
-    return rows[np.argsort(draws(derive(seed, "order"), rows.ids), kind="stable")]
+    return rows[np.argsort(uniform_hashes(derive_seed(seed, "order"), rows.ids), kind="stable")]
 
 
 def _rows_to_test(rows: Rows) -> int:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from arbtree import codec
 from arbtree.errors import UserError
+from arbtree.learners.ensembles.vote import Mean
 from arbtree.learners.recipe import Model
-from arbtree.learners.vote import Mean
 from arbtree.search.exam import Step
-from arbtree.search.hands import Hands
+from arbtree.search.hands import Workers
 from arbtree.search.jobs import Answer, Failure, Job
 from arbtree.search.schedule import Schedule
 from arbtree.search.standings import Contender
@@ -22,7 +22,7 @@ class Fitted:
     rows: int  # the fewest that a member learned from
 
 
-def final_fit(winner: Contender, schedule: Schedule, hands: Hands) -> Fitted:
+def final_fit(winner: Contender, schedule: Schedule, hands: Workers) -> Fitted:
     """A member whose fit does not end in time is represented by its model from the first fold."""
     left = schedule.limits.left_at_most()
     steps = {trial: schedule.largest_fit(trial, min(left, _LONGEST)) for trial in winner.shares}
@@ -39,7 +39,7 @@ def final_fit(winner: Contender, schedule: Schedule, hands: Hands) -> Fitted:
     return Fitted(blend, min(member.rows for member in members))
 
 
-def _stand_in(trial: Trial, step: Step, hands: Hands) -> Fitted:
+def _stand_in(trial: Trial, step: Step, hands: Workers) -> Fitted:
     answer: Answer | Failure = trial.answers[0]
     if not trial.answers[0].model.size:  # the cache does not keep the quick ones
         answer = hands.submit(Job(trial.name, step, vital=True)).result()

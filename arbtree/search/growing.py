@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from arbtree import codec
-from arbtree.cluster.ending import start_thread
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.shutdown import start_thread
 from arbtree.errors import UserError
-from arbtree.search.limits import Limits
+from arbtree.search.limits import Budget
 from arbtree.search.process import GLANCE, Child
 
 if TYPE_CHECKING:
-    from arbtree.cluster.mpi import MpiLink
+    from arbtree.cluster.mpi import MpiTransport
 
 _BUSY, _DONE, _LATE = b"b", b"d", b"l"
 
 
 class StoppedError(Exception):
-    """Raised on all ranks alike. Messages may be left half sent, so the team must send no more."""
+    """Raised on all ranks alike. Messages may be left half sent, so they must send no more."""
 
 
 @codec.stored("order")
@@ -37,14 +37,16 @@ class Order:
     on_host: tuple[int, ...]
     cores: int
 
-    def team(self, parent: Connection) -> Team:
-        link = _LinkThrough(parent) if self.ranks[1:] else None
-        return Team(self.rank, self.ranks, link, on_host=frozenset(self.on_host), cores=self.cores)
+    def comm(self, parent: Connection) -> Communicator:
+        transport = _LinkThrough(parent) if self.ranks[1:] else None
+        return Communicator(
+            self.rank, self.ranks, transport, on_host=frozenset(self.on_host), cores=self.cores
+        )
 
 
 @dataclass(frozen=True)
 class _LinkThrough:
-    """A child's `Link`. Its parent sends and receives for it."""
+    """A child's `Transport`. Its parent sends and receives for it."""
 
     parent: Connection
 
@@ -59,49 +61,49 @@ class _LinkThrough:
         return bytearray(self.parent.recv_bytes())
 
 
-def grown(recipe: str, shards: Path, seed: int, team: Team, limits: Limits) -> bytes:
-    """Called by the whole team. The leader gets the file that `train --learner` would write, if it fits."""
-    order = Order(recipe, str(shards), seed, team.rank, (*team.ranks,), (*team.on_host,), team.cores)
+def grown(recipe: str, shards: Path, seed: int, comm: Communicator, limits: Budget) -> bytes:
+    """Called by all ranks. The leader gets the file that `train --learner` would write, if it fits."""
+    order = Order(recipe, str(shards), seed, comm.rank, (*comm.ranks,), (*comm.on_host,), comm.cores)
     model: Future[bytes] = Future()
 
     def attend() -> None:
         try:
-            model.set_result(_attend(child, order, team))
+            model.set_result(_attend(child, order, comm))
         except Exception as error:
             model.set_exception(error)
 
     with closing(Child("arbtree.search.tree_child")) as child:
         start_thread(attend)
-        while (states := _states(_state(model, limits), team)) != {_DONE}:
+        while (states := _states(_state(model, limits), comm)) != {_DONE}:
             if _LATE in states:
                 raise StoppedError
     return model.result()
 
 
-def _state(model: Future[bytes], limits: Limits) -> bytes:
+def _state(model: Future[bytes], limits: Budget) -> bytes:
     if wait([model], GLANCE).done:
         model.result()  # a failure ends all ranks
         return _DONE
     return _LATE if limits.interrupted.is_set() or limits.left_at_most() <= 0 else _BUSY
 
 
-def _states(own: bytes, team: Team) -> set[bytes]:
+def _states(own: bytes, comm: Communicator) -> set[bytes]:
     """Every rank's, by a collective call, which cannot be mistaken for a message of the tree's."""
-    return set(cast("MpiLink", team.link).exchange(own)) if team.link else {own}
+    return set(cast("MpiTransport", comm.transport).exchange(own)) if comm.transport else {own}
 
 
-def _attend(child: Child, order: Order, team: Team) -> bytes:
+def _attend(child: Child, order: Order, comm: Communicator) -> bytes:
     """Pass on the child's messages until it has its result."""
-    pipe, link = child.pipe, team.link
+    pipe, transport = child.pipe, comm.transport
     try:
         pipe.send_bytes(codec.encode(order))
         while True:
             match codec.decode(pipe.recv_bytes()):
-                case "send", rank if link:
-                    link.send(pipe.recv_bytes(), rank)
-                case "receive", rank if link:
-                    link.wait_for(rank)
-                    pipe.send_bytes(link.receive(rank))
+                case "send", rank if transport:
+                    transport.send(pipe.recv_bytes(), rank)
+                case "receive", rank if transport:
+                    transport.wait_for(rank)
+                    pipe.send_bytes(transport.receive(rank))
                 case "grown":
                     return pipe.recv_bytes()
                 case "failed", reason:

@@ -11,9 +11,9 @@ from functools import partial
 from queue import LifoQueue
 
 from arbtree import codec
-from arbtree.cluster.allowance import host_memory
-from arbtree.cluster.dealing import serve
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.ordered_map import serve
+from arbtree.cluster.resources import host_memory
 from arbtree.search.cache import Cache
 from arbtree.search.exam import Exam
 from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Job
@@ -65,7 +65,7 @@ class Runner:
         self._child, self._has_exam = Child("arbtree.search.child"), False
 
 
-class Hands:
+class Workers:
     """Gives each job to the next idle hand, unless the cache has its answer."""
 
     def __init__(self, hands: Sequence[Hand], cache: Cache) -> None:
@@ -97,24 +97,24 @@ class Hands:
 
 
 @contextmanager
-def lead(team: Team, exam: Exam, cache: Cache, interrupted: threading.Event) -> Iterator[Hands]:
+def lead(comm: Communicator, exam: Exam, cache: Cache, interrupted: threading.Event) -> Iterator[Workers]:
     """The hands of a team whose other ranks `follow`."""
     encoded = codec.encode(exam)
     room = max(host_memory() // (_COPIES * len(encoded) + _CHILD_BYTES), 1)
-    own = min(team.cores, _MOST_CHILDREN, room) if team.size == 1 else 1
+    own = min(comm.cores, _MOST_CHILDREN, room) if comm.size == 1 else 1
     with ExitStack() as stack:
         runners = [stack.enter_context(closing(Runner(encoded, interrupted))) for _ in range(own)]
-        others = [partial(_ask, team, rank) for rank in team.ranks[1:]]
-        yield stack.enter_context(closing(Hands([*(runner.run for runner in runners), *others], cache)))
-    for rank in team.ranks[1:]:
-        team.send(None, rank)
+        others = [partial(_ask, comm, rank) for rank in comm.ranks[1:]]
+        yield stack.enter_context(closing(Workers([*(runner.run for runner in runners), *others], cache)))
+    for rank in comm.ranks[1:]:
+        comm.send(None, rank)
 
 
-def follow(team: Team, exam: Exam, interrupted: threading.Event) -> None:
+def follow(comm: Communicator, exam: Exam, interrupted: threading.Event) -> None:
     with closing(Runner(codec.encode(exam), interrupted)) as runner:
-        serve(team, runner.run)
+        serve(comm, runner.run)
 
 
-def _ask(team: Team, rank: int, job: Job) -> Answer | Failure:
-    team.send(job, rank)
-    return team.receive(rank)
+def _ask(comm: Communicator, rank: int, job: Job) -> Answer | Failure:
+    comm.send(job, rank)
+    return comm.receive(rank)

@@ -9,12 +9,12 @@ import numpy as np
 from arbtree import codec
 from arbtree.codec import Bytes, FloatTable, stored
 from arbtree.data.rows import Rows
-from arbtree.learners.committees import Committee, out_of_fold
+from arbtree.learners.ensembles.committees import Committee, out_of_fold
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.pipeline import Piped, Pipeline
 from arbtree.learners.recipe import Model, Recipe
 from arbtree.learners.transform import Mapping, Transform
-from arbtree.learners.transforms.values import TargetStatistics
+from arbtree.learners.transforms.target_statistics import TargetStatistics
 from arbtree.search.exam import Exam, Step
 
 _KEPT_CELLS = 1 << 24  # rows times attributes, summed over the fits that are kept in memory
@@ -58,7 +58,7 @@ class Fitter:
 
     def __init__(self, exam: Exam, kept: int | None = None) -> None:
         if kept is None:
-            kept = min(max(_KEPT_CELLS // (len(exam.rows) * len(exam.rows.space.sizes)), 2), _MOST_KEPT)
+            kept = min(max(_KEPT_CELLS // (len(exam.rows) * len(exam.rows.layout.sizes)), 2), _MOST_KEPT)
         self.exam = exam
         remember = functools.lru_cache(kept)
         self._training = remember(exam.training)
@@ -67,7 +67,7 @@ class Fitter:
         self._answers = remember(self._out_of_fold)
 
     def answer(self, job: Job) -> Answer:
-        exam, fold, many_valued = self.exam, job.step.fold, self.exam.rows.space.many_valued
+        exam, fold, many_valued = self.exam, job.step.fold, self.exam.rows.layout.many_valued
         recipe = parse_recipe(job.recipe)
         model = self._model(job.step, (), Pipeline(TargetStatistics(), recipe) if many_valued else recipe)
         encoded = np.frombuffer(b"" if fold else codec.encode(model), np.uint8)

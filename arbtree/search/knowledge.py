@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from arbtree import codec
-from arbtree.data.outputs import Kind, head, new_file
+from arbtree.data.outputs.atomic import Kind, head, new_file
 from arbtree.data.rows import Rows
 from arbtree.errors import UserError
-from arbtree.tree.saved import digest
+from arbtree.training.checkpoints import digest
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("general.json")
@@ -101,13 +101,13 @@ def _entries(document: dict) -> Iterator[tuple[tuple[str, str, str], Tally]]:
 
 def profile_of(rows: Rows) -> str:
     """The traits by which knowledge carries over from one data set to another."""
-    space, size = rows.space, int(np.searchsorted([1000, 8000], len(rows)))
+    layout, size = rows.layout, int(np.searchsorted([1000, 8000], len(rows)))
     return ", ".join(
         [
             ("under 1000 rows", "1000 to 8000 rows", "over 8000 rows")[size],
-            "numbers" if np.mean(space.ordered) > 0.5 else "categories",
-            "wide" if len(space.sizes) > 40 else "narrow",
-            "many classes" if space.classes > 2 else "two classes",
+            "numbers" if np.mean(layout.ordered) > 0.5 else "categories",
+            "wide" if len(layout.sizes) > 40 else "narrow",
+            "many classes" if layout.classes > 2 else "two classes",
         ]
     )
 

@@ -11,7 +11,7 @@ _GRACE_SHARE, _GRACE_SECONDS = 0.04, 0.5  # by which a fit that is under way may
 
 
 @dataclass(frozen=True)
-class Limits:
+class Budget:
     """With no budget, nothing that the search does depends on a clock."""
 
     budget: float = math.inf  # seconds

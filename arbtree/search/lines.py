@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from arbtree.data.space import Space
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.errors import UserError
 from arbtree.learners.recipe import Recipe
 from arbtree.search.knowledge import Tally
@@ -25,7 +25,7 @@ _USUAL_HELP = 0.1  # how often a new part helps
 @dataclass(eq=False)
 class Line:
     start: Recipe
-    space: Space
+    layout: FeatureLayout
     random: Random
     prior: float  # the regret that the knowledge expects
     together: Mapping[str, Tally]  # the knowledge's table of that name
@@ -45,7 +45,7 @@ class Line:
         yield from self.openings
         for _ in range(_ATTEMPTS):
             with suppress(UserError):  # a part may refuse some values, or this kind of data
-                (trial := self._variation(members)).recipe.cost(self.space, 1)
+                (trial := self._variation(members)).recipe.cost(self.layout, 1)
                 yield trial
 
     def rank(self, trial: Trial) -> None:

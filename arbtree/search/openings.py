@@ -6,8 +6,8 @@ from functools import partial
 from random import Random
 from typing import TypeVar
 
-from arbtree.data.draws import derive
-from arbtree.data.space import Space
+from arbtree.data.feature_layout import FeatureLayout
+from arbtree.data.seeds import derive_seed
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Recipe
@@ -27,15 +27,15 @@ _UNKNOWN_REGRET = 3.0  # bits
 
 def lines_for(schemes: Sequence[Scheme], knowledge: Knowledge, exam: Exam) -> list[Line]:
     """A line for each classifier in which the schemes can end."""
-    space, profile = exam.rows.space, profile_of(exam.rows)
+    layout, profile = exam.rows.layout, profile_of(exam.rows)
     rules, together = knowledge.advice("rules", profile), knowledge.advice("together", profile)
     lines: dict[str, Line] = {}
     for scheme in schemes:
-        scheme.example().cost(space, 1)  # a part that does not suit the data refuses here
+        scheme.example().cost(layout, 1)  # a part that does not suit the data refuses here
         for start in scheme.heads():
             if (name := start.name) not in lines:
                 prior = rules[name].mean(_UNKNOWN_REGRET, 0.1)
-                lines[name] = Line(start, space, Random(derive(exam.seed, name)), prior, together)
+                lines[name] = Line(start, layout, Random(derive_seed(exam.seed, name)), prior, together)
             lines[name].schemes.append(scheme)
             if set(scheme.holes) <= {"classifier"} and not is_committee(start):
                 lines[name].openings.append(Trial(scheme.example(start), scheme.pinned))
@@ -44,11 +44,11 @@ def lines_for(schemes: Sequence[Scheme], knowledge: Knowledge, exam: Exam) -> li
 
 def standard_lines(knowledge: Knowledge, exam: Exam, resumed: Sequence[str] = ()) -> list[Line]:
     """Each opens with its best from an earlier run, its classifier as it comes, and its known winners."""
-    space, profile = exam.rows.space, profile_of(exam.rows)
-    learned = _usable(_by_merit(knowledge.advice("schemes", profile)), partial(_scheme, space))
+    layout, profile = exam.rows.layout, profile_of(exam.rows)
+    learned = _usable(_by_merit(knowledge.advice("schemes", profile)), partial(_scheme, layout))
     lines = lines_for([*dict.fromkeys(standard_schemes() + [*learned][:_KNOWN_SCHEMES])], knowledge, exam)
     texts = resumed, _by_merit(knowledge.advice("recipes", profile))
-    earlier, known = ([*_usable(some, partial(_recipe, space))] for some in texts)
+    earlier, known = ([*_usable(some, partial(_recipe, layout))] for some in texts)
     for line in lines:
         line.openings = [*_own(line, earlier), *line.openings[:1], *_own(line, known)[:_KNOWN_RECIPES]]
     return lines
@@ -62,13 +62,13 @@ def _by_merit(tallies: Mapping[str, Tally]) -> list[str]:
     return sorted(tallies, key=lambda item: -tallies[item].total)
 
 
-def _recipe(space: Space, text: str) -> Recipe:
-    (recipe := parse_recipe(text)).cost(space, 1)
+def _recipe(layout: FeatureLayout, text: str) -> Recipe:
+    (recipe := parse_recipe(text)).cost(layout, 1)
     return recipe
 
 
-def _scheme(space: Space, text: str) -> Scheme:
-    (scheme := Scheme(text)).example().cost(space, 1)
+def _scheme(layout: FeatureLayout, text: str) -> Scheme:
+    (scheme := Scheme(text)).example().cost(layout, 1)
     return scheme
 
 

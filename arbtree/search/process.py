@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO
 
-from arbtree.cluster.allowance import THREAD_VARIABLES
+from arbtree.cluster.resources import THREAD_VARIABLES
 
 GLANCE = 0.05  # seconds between a parent's looks at the clock
 

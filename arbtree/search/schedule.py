@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from arbtree.search.board import Board
 from arbtree.search.exam import Step
-from arbtree.search.limits import Limits
+from arbtree.search.limits import Budget
 from arbtree.search.standings import Contender
 from arbtree.search.trials import Trial
 
@@ -24,7 +24,7 @@ _REVIEWING = 0.03  # the share of the time that may go to choosing committees
 @dataclass
 class Schedule:
     board: Board
-    limits: Limits
+    limits: Budget
     hands: int
     tree_rows: float = 0  # for each rank, where the winner is to be grown as a tree
     _finalists: list[Trial] = field(default_factory=list)  # the winner's members at the last review
@@ -32,7 +32,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         self._exam = exam = self.board.exam
-        self._declared = functools.lru_cache(1024)(lambda recipe, rows: recipe.cost(exam.rows.space, rows))
+        self._declared = functools.lru_cache(1024)(lambda recipe, rows: recipe.cost(exam.rows.layout, rows))
 
     def seconds(self, trial: Trial, step: Step) -> float:
         return trial.pace * (self._declared(trial.recipe, step.rows) + _OVERHEAD)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from arbtree.errors import UserError
 from arbtree.learners import NAMED
-from arbtree.learners.committees import Committee
+from arbtree.learners.ensembles.committees import Committee
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Declared, Recipe
 from arbtree.search.parts import defaults, head, parts

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arbtree.learners.blend import Blend
+from arbtree.learners.ensembles.blend import Blend
 from arbtree.learners.recipe import Recipe
 from arbtree.search.jobs import Answer
 from arbtree.search.parts import is_committee
-from arbtree.search.trials import EQUAL, PLAIN, Loss, Mark, Marker, Trial
+from arbtree.search.trials import EQUAL, PLAIN, Loss, Mark, Scorer, Trial
 
 _SEATS = 10  # in a committee; a member may hold several
 _MOST_MEMBERS = 5
@@ -35,11 +35,11 @@ class Contender:
     def tested(self) -> list[np.ndarray]:
         return _blended(self.shares, lambda answer: answer.tested)
 
-    def audit(self, marker: Marker) -> float:
+    def audit(self, marker: Scorer) -> float:
         return marker.audit(_blended(self.shares, lambda answer: answer.audited))
 
 
-def standings(trials: Sequence[Trial], marker: Marker) -> list[Contender]:
+def standings(trials: Sequence[Trial], marker: Scorer) -> list[Contender]:
     """The winner, then the rest by score."""
     folds, sign = max(len(trial.answers) for trial in trials), marker.criterion.sign
     peers = sorted((trial for trial in trials if len(trial.answers) == folds), key=lambda its: its.standing)
@@ -52,7 +52,7 @@ def standings(trials: Sequence[Trial], marker: Marker) -> list[Contender]:
     return [winner, *(each for each in field if each is not winner)]
 
 
-def _winner(field: Sequence[Contender], marker: Marker) -> Contender:
+def _winner(field: Sequence[Contender], marker: Scorer) -> Contender:
     """The criterion rules out those that it can tell from the first. Among the others luck decides it, so
     there the smooth loss takes over, and of those that it cannot tell apart the simplest wins.
 
@@ -67,7 +67,7 @@ def _winner(field: Sequence[Contender], marker: Marker) -> Contender:
     return best if marker.beats(best.tested, plain.tested) else plain
 
 
-def _seated(ranked: Sequence[Trial], marker: Marker) -> dict[Trial, int]:
+def _seated(ranked: Sequence[Trial], marker: Scorer) -> dict[Trial, int]:
     """Caruana's ensemble selection: each seat goes to the trial that lowers the loss of the mean most."""
     if not ranked:
         return {}

@@ -4,21 +4,21 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from arbtree import codec
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.store import ShardFolder
 from arbtree.learners.notation import parse_recipe
 from arbtree.search.growing import Order
 from arbtree.search.process import work_for_parent
+from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.job import TrainingJob
 from arbtree.tree.grow import leaf_a_shard
-from arbtree.tree.job import Job
-from arbtree.tree.saved import SavedWork
-from arbtree.tree.settings import Settings
+from arbtree.tree.settings import TreeSettings
 
 
 def serve(parent: Connection) -> None:
     order: Order = codec.decode(parent.recv_bytes())
     try:
-        model = _model(order, order.team(parent))
+        model = _model(order, order.comm(parent))
     except Exception as error:
         parent.send_bytes(codec.encode(("failed", str(error) or type(error).__name__)))
     else:
@@ -26,10 +26,10 @@ def serve(parent: Connection) -> None:
         parent.send_bytes(model)
 
 
-def _model(order: Order, team: Team) -> bytes:
-    settings = Settings(parse_recipe(order.recipe), seed=order.seed)
-    job = Job(ShardFolder(Path(order.shards)), leaf_a_shard, settings, SavedWork(), traced=False)
-    result = job.run(team, lambda *_: None) if job.fits(team) else None
+def _model(order: Order, comm: Communicator) -> bytes:
+    settings = TreeSettings(parse_recipe(order.recipe), seed=order.seed)
+    job = TrainingJob(ShardFolder(Path(order.shards)), leaf_a_shard, settings, Checkpoints(), traced=False)
+    result = job.run(comm, lambda *_: None) if job.fits(comm) else None
     return codec.encode(result.tree) if result else b""
 
 

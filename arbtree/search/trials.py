@@ -36,7 +36,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Marker:
+class Scorer:
     """Marks [fold][row, class] probabilities for the first folds of an exam."""
 
     exam: Exam

@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.codec import stored
-from arbtree.data.draws import derive
 from arbtree.data.genome.windows import (
     ACCEPTOR,
     CLASSES,
@@ -20,9 +19,10 @@ from arbtree.data.genome.windows import (
     labels_in,
     possible_classes,
 )
-from arbtree.data.holdout import HoldOut
 from arbtree.data.rows import Rows, Shards
 from arbtree.data.schema import Schema
+from arbtree.data.seeds import derive_seed
+from arbtree.data.splits.holdout import HoldOut
 from arbtree.errors import require
 from arbtree.learners.recipe import Model
 from arbtree.metrics import Curve
@@ -73,33 +73,35 @@ def are_sites(rows: Rows, schema: Schema) -> bool:
 
 @dataclass(frozen=True)
 class SetAside:
-    """The whole team makes each call. Rows that are no splice-site windows are all learned from."""
+    """All ranks make each call. Rows that are no splice-site windows are all learned from."""
 
     shards: Shards
     schema: Schema
-    team: Team
+    comm: Communicator
     holdout: HoldOut | None  # None where the rows are no splice-site windows
 
     @classmethod
-    def of(cls, shards: Shards, schema: Schema, seed: int, team: Team) -> "SetAside":
-        strays = (not are_sites(shards.read(shard), schema) for shard in own_shards(shards, team))
-        if not is_site_schema(schema) or team.total(sum(strays)):
-            return cls(shards, schema, team, None)
+    def of(cls, shards: Shards, schema: Schema, seed: int, comm: Communicator) -> "SetAside":
+        strays = (not are_sites(shards.read(shard), schema) for shard in own_shards(shards, comm))
+        if not is_site_schema(schema) or comm.allreduce(sum(strays)):
+            return cls(shards, schema, comm, None)
         rows = sum(shards.sizes)
         share = min(_SHARE, _MOST_ROWS / rows) if rows >= _LEAST_ROWS else 0
-        return cls(shards, schema, team, HoldOut.of(parts_of(shards, team), derive(seed, "cutoffs"), share))
+        return cls(
+            shards, schema, comm, HoldOut.of(parts_of(shards, comm), derive_seed(seed, "cutoffs"), share)
+        )
 
     def rest(self) -> Shards:
         if not (holdout := self.holdout):
             return self.shards
-        return filtered(self.shards, lambda rows: ~holdout.holds(rows), self.team)
+        return filtered(self.shards, lambda rows: ~holdout.holds(rows), self.comm)
 
     def cutoffs(self, model: Model | None) -> tuple[Cutoff, ...]:
         """The leader gives the model, and gets the answer."""
         if not self.holdout:
             return ()
-        scored = self.team.reduce(
-            tuple(self._scored(self.team.broadcast(model), self.holdout)), tuple.__add__
+        scored = self.comm.reduce(
+            tuple(self._scored(self.comm.broadcast(model), self.holdout)), tuple.__add__
         )
         if scored is None:
             return ()
@@ -111,7 +113,7 @@ class SetAside:
 
     def _scored(self, model: Model, holdout: HoldOut) -> Iterator[tuple[np.ndarray, ...]]:
         """For each own shard: what each held-out row could be, whether it is, its score and its weight."""
-        for rows in map(self.shards.read, own_shards(self.shards, self.team)):
+        for rows in map(self.shards.read, own_shards(self.shards, self.comm)):
             held = rows[holdout.holds(rows)]
             kinds = possible_classes(held)
             labels = labels_in(self.schema)[kinds]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arbtree.cluster.team import Team
-from arbtree.data.copies import Copies, find_copies
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.parts import Parts
 from arbtree.data.rows import ChangedShards, Rows, Shards
+from arbtree.data.splits.copies import Copies, find_copies
 from arbtree.data.store import Manifest, ShardFolder
 from arbtree.tree.plan import Placement
 
@@ -31,25 +31,25 @@ def for_learning(shards: Shards, manifest: Manifest) -> Shards:
     return ChangedShards(shards, Rows.ungrouped) if manifest.few_groups else shards
 
 
-def own_shards(shards: Shards, team: Team) -> list[int]:
-    placement = Placement(len(shards.sizes), team.size)
-    return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == team.place]
+def own_shards(shards: Shards, comm: Communicator) -> list[int]:
+    placement = Placement(len(shards.sizes), comm.size)
+    return [shard for shard in range(len(shards.sizes)) if placement.rank_of(shard) == comm.place]
 
 
-def parts_of(shards: Shards, team: Team) -> Parts:
-    return Parts(lambda: map(shards.read, own_shards(shards, team)), team.allreduce)
+def parts_of(shards: Shards, comm: Communicator) -> Parts:
+    return Parts(lambda: map(shards.read, own_shards(shards, comm)), comm.allreduce)
 
 
-def copies_in(folder: ShardFolder, team: Team) -> Copies | None:
-    """Called by the whole team."""
-    return find_copies(parts_of(folder, team), np.array(folder.manifest.class_counts))
+def copies_in(folder: ShardFolder, comm: Communicator) -> Copies | None:
+    """Called by all ranks."""
+    return find_copies(parts_of(folder, comm), np.array(folder.manifest.class_counts))
 
 
 def tied(shards: Shards, copies: Copies | None) -> Shards:
     return ChangedShards(shards, copies.tied) if copies else shards
 
 
-def filtered(shards: Shards, keep: RowFilter, team: Team) -> FilteredShards:
-    """Called by the whole team: each rank counts what is left of its own shards."""
-    own = tuple(int(np.count_nonzero(keep(shards.read(shard)))) for shard in own_shards(shards, team))
-    return FilteredShards(shards, keep, team.total(own))
+def filtered(shards: Shards, keep: RowFilter, comm: Communicator) -> FilteredShards:
+    """Called by all ranks: each rank counts what is left of its own shards."""
+    own = tuple(int(np.count_nonzero(keep(shards.read(shard)))) for shard in own_shards(shards, comm))
+    return FilteredShards(shards, keep, comm.allreduce(own))

@@ -5,28 +5,35 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
+from typing import Any, Protocol
 
-from arbtree.cluster.team import Team
-from arbtree.data.draws import derive
-from arbtree.data.holdout import HoldOut, validation_share
+from arbtree.cluster.communicator import Communicator
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import ChangedShards, Rows, Shards
-from arbtree.data.space import Space
+from arbtree.data.seeds import derive_seed
+from arbtree.data.splits.holdout import HoldOut, validation_share
 from arbtree.errors import UserError
 from arbtree.learners.cores import lent
 from arbtree.learners.pipeline import Piped
-from arbtree.learners.transforms.values import FoldedStatistics, ValueStatistics
-from arbtree.tree.auto import AllRows
+from arbtree.learners.plugin import refuse_planted
+from arbtree.learners.transforms.target_statistics import FoldedStatistics, ValueStatistics
 from arbtree.tree.filtered import parts_of
-from arbtree.tree.merge import Subtree, Task
+from arbtree.tree.merges.auto import AllRows
+from arbtree.tree.merges.rule import Subtree, Task
 from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.tree.saved import SavedWork, refuse_planted
-from arbtree.tree.settings import MERGES, PAIRINGS, Settings
+from arbtree.tree.settings import MERGES, PAIRINGS, TreeSettings
 from arbtree.tree.union import UnionSet
 
 # Told of each node that this rank has done its part of, of its next one, and of how many such steps
 # would make up the tree.
 Watcher = Callable[[Node, Node | None, int], None]
+
+
+class CheckpointStore(Protocol):
+    def load(self, name: str, kind: type, check: Callable[[Any], None]) -> Any: ...
+
+    def save(self, name: str, value: object) -> None: ...
 
 
 def leaf_a_shard(shards: Shards) -> list[Node]:
@@ -42,31 +49,33 @@ def one_leaf(shards: Shards) -> list[Node]:
 
 
 @contextmanager
-def _fitting(task: Task, crew: Team) -> Iterator[None]:
-    """At the root the rest of the crew has nothing left to do, so its cores go to the owner."""
-    with lent(crew.pooled_cores() if task.is_root else crew.cores) as loan, crew.trace.span("fit", loan=loan):
+def _fitting(task: Task, subcomm: Communicator) -> Iterator[None]:
+    """At the root the other ranks have nothing left to do, so its cores go to the owner."""
+    with (
+        lent(subcomm.pooled_cores() if task.is_root else subcomm.cores) as loan,
+        subcomm.trace.span("fit", loan=loan),
+    ):
         yield
 
 
 @dataclass
 class Growth:
-    """One tree on its way up. Every rank of the team makes one, and calls `grow`."""
+    """One tree on its way up. Every rank makes one, and calls `grow`."""
 
     shards: Shards
-    space: Space
+    layout: FeatureLayout
     leaves: Sequence[Node]
-    settings: Settings
-    team: Team
+    settings: TreeSettings
+    comm: Communicator
     room: int  # see `memory.root_room`
     watch: Watcher = lambda *_: None
-    saved: SavedWork = field(default_factory=SavedWork)
+    checkpoints: CheckpointStore | None = None
     grown: dict[str, Subtree] = field(default_factory=dict)  # this rank's, until their parents take them
 
     def __post_init__(self) -> None:
-        self.placement = Placement(len(self.shards.sizes), self.team.size)
+        self.placement = Placement(len(self.shards.sizes), self.comm.size)
         self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves), self.room)
         self.statistics = self._statistics()
-        self.saved = replace(self.saved, check=self._check_saved)
         if not self.settings.reads_numbers:
             self.shards = ChangedShards(self.shards, Rows.binned)
         self.merge = MERGES[self.settings.merge]
@@ -76,7 +85,7 @@ class Growth:
         self._plan(self.leaves)
 
     def grow(self) -> Subtree | None:
-        """The whole tree on the team's leader, and None elsewhere."""
+        """The whole tree on the leader, and None elsewhere."""
         self._run(self.leaves)
         if self.settings.pairing != PAIRINGS[0] and self.root.level > 1:
             self._pair()
@@ -86,22 +95,22 @@ class Growth:
 
     def _statistics(self) -> ValueStatistics | None:
         """Those of many-valued columns come from all shards at once, and every node learns from them."""
-        if self.space.many_valued and (
-            folded := FoldedStatistics.of(parts_of(self.shards, self.team), self.settings.seed)
+        if self.layout.many_valued and (
+            folded := FoldedStatistics.of(parts_of(self.shards, self.comm), self.settings.seed)
         ):
             self.shards = ChangedShards(self.shards, folded.out_of_fold)
-            self.space = folded.statistics.check(self.space)
+            self.layout = folded.statistics.check(self.layout)
             return folded.for_new_rows()
         return None
 
     def _holdout(self) -> HoldOut:
-        seed = derive(self.settings.seed, "held out")
+        seed = derive_seed(self.settings.seed, "held out")
         if len(self.leaves) == 1 or not self.merge.validates:
             return HoldOut(seed, 0)
-        return HoldOut.of(parts_of(self.shards, self.team), seed, validation_share(self.scope.rows))
+        return HoldOut.of(parts_of(self.shards, self.comm), seed, validation_share(self.scope.rows))
 
-    def _check_saved(self, subtree: Subtree) -> None:
-        subtree.model.check(self.space)
+    def _check_checkpoint(self, subtree: Subtree) -> None:
+        subtree.model.check(self.layout)
         refuse_planted(subtree.model, f"{self.settings.learner} {self.settings.arbiter}")
 
     def _plan(self, leaves: Sequence[Node]) -> None:
@@ -110,53 +119,59 @@ class Growth:
         self.turns = {node.name: next(counters[node.level]) for node in self.root.walk()}
 
     def _run(self, nodes: Sequence[Node]) -> None:
-        mine = self.placement.schedule(nodes, self.team.place)
+        mine = self.placement.schedule(nodes, self.comm.place)
         for node, following in zip_longest(mine, mine[1:]):
-            self.team.trace.node = node.name
+            self.comm.trace.node = node.name
             if not self._restore(node):
                 self._grow(node)
-                if node.name in self.grown:
-                    self.saved.save(node.name, self.grown[node.name])
+                if self.checkpoints and node.name in self.grown:
+                    self.checkpoints.save(node.name, self.grown[node.name])
             self.watch(node, following, len(mine) * (2 if self.root.children else 1))
 
     def _restore(self, node: Node) -> bool:
         """Whether the node's owner has it from an earlier run."""
-        crew = self._union(node).crew
-        if crew.leads and (subtree := self.saved.load(node.name, Subtree)):
+        subcomm = self._union(node).comm
+        if (
+            subcomm.is_leader
+            and self.checkpoints
+            and (subtree := self.checkpoints.load(node.name, Subtree, self._check_checkpoint))
+        ):
             self.grown[node.name] = subtree
-        if restored := crew.broadcast(node.name in self.grown):
+        if restored := subcomm.broadcast(node.name in self.grown):
             for child in node.children:
                 self.grown.pop(child.name, None)
         return restored
 
     def _pair(self) -> None:
-        if self.team.place in self.placement.crew(self.root):
+        if self.comm.place in self.placement.ranks_of(self.root):
             union = self._union(self.root)
             own = {shard: self.grown[Node(0, (shard,)).name].model for shard in union.own}
             self._plan(paired(self.settings.pairing, union, own))
 
     def _grow(self, node: Node) -> None:
-        """A rank waits only for the others of this node's crew, so subtrees go at their own pace."""
+        """A rank waits only for this node's other ranks, so subtrees go at their own pace."""
         merge, union = self.merge, self._union(node)
-        task, crew = self._task(union), union.crew
+        task, subcomm = self._task(union), union.comm
         if node.children:
             children = [
-                crew.broadcast(self.grown.pop(child.name, None), self._owner(child))
+                subcomm.broadcast(self.grown.pop(child.name, None), self._owner(child))
                 for child in node.children
             ]
             selection = merge.select(task, children, union)
-            if crew.leads:
-                with _fitting(task, crew):
+            if subcomm.is_leader:
+                with _fitting(task, subcomm):
                     self.grown[node.name] = merge.join(task, children, selection)
         elif rows := union.all_rows():
-            with _fitting(task, crew):
+            with _fitting(task, subcomm):
                 self.grown[node.name] = merge.leaf(task, rows)
 
     def _union(self, node: Node) -> UnionSet:
-        crew = self.team.among([self.team.ranks[place] for place in self.placement.crew(node)])
-        own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.team.place]
+        subcomm = self.comm.among([self.comm.ranks[place] for place in self.placement.ranks_of(node)])
+        own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.comm.place]
         seed = self.settings.seed
-        return UnionSet(node, self.shards, own, crew, seed if node is self.root else derive(seed, node.name))
+        return UnionSet(
+            node, self.shards, own, subcomm, seed if node is self.root else derive_seed(seed, node.name)
+        )
 
     def _task(self, union: UnionSet) -> Task:
         node, settings = union.node, self.settings
@@ -165,13 +180,13 @@ class Growth:
         return Task(node, node is self.root, len(union), recipe, union.seed, self.scope, self.holdout)
 
     def _owner(self, node: Node) -> int:
-        return self.team.ranks[self.placement.owner(node)]
+        return self.comm.ranks[self.placement.owner(node)]
 
     def _hand_over(self, root: Node) -> Subtree | None:
         """The leader owns the root unless its shards are all empty."""
-        leader, owner = self.team.ranks[0], self._owner(root)
-        if self.team.rank not in (leader, owner):
+        leader, owner = self.comm.ranks[0], self._owner(root)
+        if self.comm.rank not in (leader, owner):
             return None
-        pair = self.team.among(list(dict.fromkeys((leader, owner))))
+        pair = self.comm.among(list(dict.fromkeys((leader, owner))))
         tree = pair.broadcast(self.grown.pop(root.name, None), owner)
-        return tree if self.team.leads else None
+        return tree if self.comm.is_leader else None

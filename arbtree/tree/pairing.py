@@ -14,13 +14,13 @@ _COMPARED_ON = 2000  # rows
 
 
 def paired(pairing: str, union: UnionSet, own: Mapping[int, Model]) -> list[Node]:
-    """The root's leaves in a new order, on its whole crew. `own` has this rank's models, by shard."""
-    crew, sample = union.crew, union.select(lambda rows: np.ones(len(rows)), _COMPARED_ON, "pairing")
-    rows = crew.broadcast(sample).rows
-    with crew.trace.span("classify"):
+    """The root's leaves in a new order, on all its ranks. `own` has this rank's models, by shard."""
+    comm, sample = union.comm, union.select(lambda rows: np.ones(len(rows)), _COMPARED_ON, "pairing")
+    rows = comm.broadcast(sample).rows
+    with comm.trace.span("classify"):
         answers = tuple(own[shard].classify(rows).astype(np.int32) for shard in union.own)
-    everyones = crew.reduce(answers, operator.add)
-    order = crew.broadcast(everyones and _order(np.array(everyones), _families(union.node), pairing))
+    everyones = comm.reduce(answers, operator.add)
+    order = comm.broadcast(everyones and _order(np.array(everyones), _families(union.node), pairing))
     return [Node(0, (union.node.shards[place],)) for place in order]
 
 

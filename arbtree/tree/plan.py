@@ -44,13 +44,13 @@ class Placement:
     def owner(self, node: Node) -> int:
         return self.rank_of(node.shards[0])
 
-    def crew(self, node: Node) -> tuple[int, ...]:
+    def ranks_of(self, node: Node) -> tuple[int, ...]:
         """The ranks that hold the node's union set, its owner first."""
         return tuple(dict.fromkeys(map(self.rank_of, node.shards)))
 
     def schedule(self, nodes: Sequence[Node], rank: int) -> list[Node]:
         """The nodes in which a rank takes part."""
-        return [node for node in self.in_turn(nodes) if rank in self.crew(node)]
+        return [node for node in self.in_turn(nodes) if rank in self.ranks_of(node)]
 
     def in_turn(self, nodes: Sequence[Node]) -> list[Node]:
         """The one order that all ranks follow, level by level, so that none can wait for another in a circle.
@@ -61,7 +61,7 @@ class Placement:
         turns: list[tuple[int, int, int]] = []
         shared = dict.fromkeys((node.level for node in nodes), 0)
         for index, node in enumerate(nodes):
-            is_shared = len(self.crew(node)) > 1
+            is_shared = len(self.ranks_of(node)) > 1
             shared[node.level] += is_shared
             turns.append((node.level, shared[node.level] % 2 if is_shared else 2, index))
         return [nodes[index] for *_, index in sorted(turns)]

@@ -3,20 +3,20 @@
 import math
 from dataclasses import dataclass
 
-from arbtree.learners.arbitration import different, different_incorrect
+from arbtree.learners.ensembles.arbitration import different, different_incorrect
+from arbtree.learners.ensembles.vote import Mean, Plurality
 from arbtree.learners.recipe import Recipe
-from arbtree.learners.vote import Mean, Plurality
-from arbtree.tree.auto import Auto
-from arbtree.tree.merge import Arbitrate, Combine, Merge, Scope
-from arbtree.tree.voting import Vote, WeightedVote
+from arbtree.tree.merges.auto import Auto
+from arbtree.tree.merges.rule import Arbitrate, Combine, Merge, Scope
+from arbtree.tree.merges.voting import VoteMerge, WeightedVoteMerge
 
 MERGES: dict[str, Merge] = {
     "auto": Auto(),
     "different": Arbitrate(different),
     "different-incorrect": Arbitrate(different_incorrect),
-    "vote": Vote(Plurality),
-    "weighted-vote": WeightedVote(Plurality),
-    "soft-vote": Vote(Mean),
+    "vote": VoteMerge(Plurality),
+    "weighted-vote": WeightedVoteMerge(Plurality),
+    "soft-vote": VoteMerge(Mean),
     "combiner": Combine(),
 }
 PAIRINGS = ("neighbor", "min-size", "max-size")
@@ -24,7 +24,7 @@ AUTO = "auto"
 
 
 @dataclass(frozen=True)
-class Settings:
+class TreeSettings:
     learner: Recipe
     arbiter: Recipe | None = None  # by default the learner
     merge: str = AUTO

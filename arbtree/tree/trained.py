@@ -55,7 +55,7 @@ class TrainedTree:
     cutoffs: tuple[Cutoff, ...] = ()  # only where it learned from splice-site windows
 
     def __post_init__(self) -> None:
-        self.model.check(self.schema.space)
+        self.model.check(self.schema.layout)
         require(not self.cutoffs or is_site_schema(self.schema), "it has thresholds for sites that it lacks")
 
     def probabilities(self, rows: Rows) -> np.ndarray:

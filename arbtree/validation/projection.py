@@ -14,7 +14,7 @@ BANDWIDTH = 5e8  # bytes a second, with encoding and decoding
 
 @dataclass(frozen=True)
 class Traffic:
-    """The bytes that a node's crew passes around."""
+    """The bytes that a node's ranks pass around."""
 
     children: float  # from their owners to all
     rows: float  # from all to the node's owner
@@ -28,7 +28,7 @@ def project(spans: Sequence[Span], placement: Placement, traffic: Callable[[Node
     replay = _Replay(placement)
     nodes = placement.in_turn([_node_of(name, own) for name, own in by_node.items() if name])
     root = max(nodes, key=lambda node: node.level)
-    by_node[root.name] = [_on_threads(span, len(placement.crew(root))) for span in by_node[root.name]]
+    by_node[root.name] = [_on_threads(span, len(placement.ranks_of(root))) for span in by_node[root.name]]
     for node in nodes:
         replay.grow(node, by_node[node.name], traffic(node))
     return replay.spans
@@ -42,7 +42,7 @@ def _node_of(name: str, spans: Iterable[Span]) -> Node:
 
 
 def _on_threads(span: Span, cores: int) -> Span:
-    """The root's fit, when its crew has lent it so many cores."""
+    """The root's fit, when the other ranks have lent it so many cores."""
     saved = span.shared_seconds - max(span.shared_seconds / cores, span.longest_seconds)
     return replace(span, seconds=span.seconds - saved)
 
@@ -54,21 +54,21 @@ class _Replay:
     clocks: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
     def grow(self, node: Node, spans: Sequence[Span], traffic: Traffic) -> None:
-        """The crew meets and gets the children, each rank does its shards, and the owner does the rest."""
-        crew = self.placement.crew(node)
-        self._meet(node, crew, crew, traffic.children)
+        """The ranks meet and get the children, each rank does its shards, and the owner does the rest."""
+        ranks = self.placement.ranks_of(node)
+        self._meet(node, ranks, ranks, traffic.children)
         for span in spans:
             if span.shard is not None:
                 self._add(span, self.placement.rank_of(span.shard))
-        self._meet(node, crew, crew[:1], traffic.rows)
+        self._meet(node, ranks, ranks[:1], traffic.rows)
         for span in spans:
             if span.shard is None:
-                self._add(span, crew[0])
+                self._add(span, ranks[0])
 
-    def _meet(self, node: Node, crew: Sequence[int], receivers: Sequence[int], size: float) -> None:
-        """A message takes a hop for each level of the crew's binomial tree."""
-        ready = max(self.clocks[rank] for rank in crew)
-        passing = math.ceil(math.log2(len(crew))) * (LATENCY + size / BANDWIDTH)
+    def _meet(self, node: Node, ranks: Sequence[int], receivers: Sequence[int], size: float) -> None:
+        """A message takes a hop for each level of the binomial tree."""
+        ready = max(self.clocks[rank] for rank in ranks)
+        passing = math.ceil(math.log2(len(ranks))) * (LATENCY + size / BANDWIDTH)
         for rank in receivers:
             for activity, seconds in (("wait", ready - self.clocks[rank]), ("exchange", passing)):
                 if seconds > 0:

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from arbtree.cluster.allowance import THREAD_VARIABLES
-from arbtree.cluster.ending import STOP_SIGNALS
+from arbtree.cluster.resources import THREAD_VARIABLES
+from arbtree.cluster.shutdown import STOP_SIGNALS
 from arbtree.cluster.trace import Span
 from arbtree.errors import UserError
 
@@ -29,7 +29,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Runner:
+class TimedRuns:
     launcher: Sequence[str]  # a command that takes -n RANKS
     scratch: Path
 

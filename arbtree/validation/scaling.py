@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 from arbtree.data.store import ShardFolder
+from arbtree.training.timing import seconds_by_activity
 from arbtree.tree.plan import Node, Placement
-from arbtree.tree.timing import seconds_by_activity
 from arbtree.validation.projection import Traffic, project
 from arbtree.validation.runs import Run
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Speedup:
     folder: ShardFolder
     serial: Run  # the tree on one rank
     baseline: Run | None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arbtree import metrics
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.codec import stored
 from arbtree.data.rows import Shards, batches, concatenate
 from arbtree.learners.recipe import Model
@@ -53,12 +53,12 @@ class Score:
         )
 
 
-def classified(model: Model, test: Shards, crew: Team) -> list[np.ndarray]:
-    """Labels, probabilities and weights, on the crew's leader. Each rank classifies its own shards."""
-    filled = [shard for shard in own_shards(test, crew) if test.sizes[shard]]
+def classified(model: Model, test: Shards, comm: Communicator) -> list[np.ndarray]:
+    """Labels, probabilities and weights, on the leader. Each rank classifies its own shards."""
+    filled = [shard for shard in own_shards(test, comm) if test.sizes[shard]]
     pieces = (concatenate([test.read(shard) for shard in batch]) for batch in batches(test, filled))
     own = tuple((rows.labels, model.probabilities(rows), rows.weights) for rows in pieces)
-    return [np.concatenate(column) for column in zip(*crew.reduce(own, operator.add) or (), strict=True)]
+    return [np.concatenate(column) for column in zip(*comm.reduce(own, operator.add) or (), strict=True)]
 
 
 def _mean(figures: Iterable[float]) -> float:

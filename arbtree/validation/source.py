@@ -8,30 +8,30 @@ from pathlib import Path
 
 import numpy as np
 
-from arbtree.cluster.team import Team
-from arbtree.data.copies import Copies
-from arbtree.data.folds import Census
-from arbtree.data.partition import Dealer, deal
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import Rows, Shards, ShardsInMemory, by_id, concatenate
+from arbtree.data.splits.copies import Copies
+from arbtree.data.splits.folds import Census
+from arbtree.data.splits.partition import Dealer, deal
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
+from arbtree.training.local_shards import on_each_host
 from arbtree.tree.filtered import RowFilter, copies_in, filtered, parts_of, tied
-from arbtree.tree.local import on_each_host
 
 SMALL_BYTES = 16 * 2**20  # a sixteenth of the largest default shard: every rank can hold that
 
 
 @dataclass(frozen=True)
 class Source:
-    """Rows that stay on disk, of which a rank holds one shard at a time. The whole team makes each call."""
+    """Rows that stay on disk, of which a rank holds one shard at a time. All ranks make each call."""
 
     folder: ShardFolder
     seed: int | None  # that dealt the folder; None where the user brought it, and it serves every seed
-    team: Team
+    comm: Communicator
     census: Census
     copies: Copies | None
 
-    def most_crews(self) -> int:
+    def most_subcomms(self) -> int:
         """How many trees can grow side by side."""
         return 1
 
@@ -41,23 +41,23 @@ class Source:
         if self._lies_as(sharding):
             yield tied(self.folder, self.copies)
             return
-        with on_each_host(self.team, lambda target: self._write(target, sharding)) as folder:
+        with on_each_host(self.comm, lambda target: self._write(target, sharding)) as folder:
             yield tied(folder, self.copies)
 
-    def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
-        return filtered(shards, keep, crew)
+    def part(self, shards: Shards, keep: RowFilter, comm: Communicator) -> Shards:
+        return filtered(shards, keep, comm)
 
     def _lies_as(self, sharding: Sharding) -> bool:
         seed = sharding.seed if self.seed is None else self.seed
         return sharding == Sharding(len(self.folder.sizes), self.folder.manifest.partition, seed)
 
     def _write(self, target: Path, sharding: Sharding) -> None:
-        from arbtree.data.spool import Dealt, write_shards
+        from arbtree.data.shard_writer import Dealt, write_shards
 
         schema = self.folder.schema
-        dealer = Dealer(sharding, schema.space, self.census.class_counts(schema.space.classes))
+        dealer = Dealer(sharding, schema.layout, self.census.class_counts(schema.layout.classes))
         batches = (Dealt(rows, None, dealer.deal(rows)) for rows in _in_source_order(self.folder))
-        entries = write_shards(target, dealer.shards, schema.space, batches)
+        entries = write_shards(target, dealer.shards, schema.layout, batches)
         replace(self.folder.manifest, partition=dealer.partition, entries=entries).write(target)
 
 
@@ -67,8 +67,8 @@ class SmallSource(Source):
 
     parts: tuple[Rows, ...]
 
-    def most_crews(self) -> int:
-        return self.team.size
+    def most_subcomms(self) -> int:
+        return self.comm.size
 
     @contextmanager
     def dealt(self, sharding: Sharding) -> Iterator[Shards]:
@@ -76,18 +76,18 @@ class SmallSource(Source):
             self.parts if self._lies_as(sharding) else deal(by_id(concatenate(self.parts)), sharding)
         )
 
-    def part(self, shards: Shards, keep: RowFilter, crew: Team) -> Shards:
+    def part(self, shards: Shards, keep: RowFilter, comm: Communicator) -> Shards:
         return ShardsInMemory([rows[keep(rows)] for rows in map(shards.read, range(len(shards.sizes)))])
 
 
-def open_source(folder: ShardFolder, seed: int | None, team: Team) -> Source:
+def open_source(folder: ShardFolder, seed: int | None, comm: Communicator) -> Source:
     """Each rank reads only its own files."""
-    copies = copies_in(folder, team)
-    parts = parts_of(tied(folder, copies), team)
+    copies = copies_in(folder, comm)
+    parts = parts_of(tied(folder, copies), comm)
     census = parts.reduce(Census.of)
     if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
-        return Source(folder, seed, team, census, copies)
-    return SmallSource(folder, seed, team, census, copies, parts.gather(lambda rows: rows))
+        return Source(folder, seed, comm, census, copies)
+    return SmallSource(folder, seed, comm, census, copies, parts.gather(lambda rows: rows))
 
 
 def _in_source_order(shards: Shards) -> Iterator[Rows]:

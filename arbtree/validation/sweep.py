@@ -8,19 +8,19 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.threads import most_threads
 from arbtree.cluster.trace import Trace
 from arbtree.data.rows import Rows, Shards
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
+from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
+from arbtree.training.preflight import dry_run
 from arbtree.tree.filtered import for_learning
 from arbtree.tree.grow import Growth, leaf_a_shard
-from arbtree.tree.memory import Allowance, MemoryPlan, root_room
-from arbtree.tree.merge import Merge, Subtree, Task
-from arbtree.tree.rehearsal import rehearse
-from arbtree.tree.saved import SavedWork
-from arbtree.tree.settings import Settings
+from arbtree.tree.merges.rule import Merge, Subtree, Task
+from arbtree.tree.settings import TreeSettings
 from arbtree.tree.union import UnionSet
 from arbtree.validation.scores import Score, classified
 from arbtree.validation.source import Source
@@ -38,14 +38,14 @@ class Family:
     """Settings with the same learner and seed, on the same shards."""
 
     sharding: Sharding
-    members: tuple[Settings, ...]
+    members: tuple[TreeSettings, ...]
 
     def __str__(self) -> str:
         return f"{self.members[0].learner} on {self.sharding.shards} shard{'s' * (self.sharding.shards != 1)}"
 
 
 @dataclass(frozen=True)
-class Splits:
+class FoldPlan:
     folds: int
     repeats: int
     only: int | None = None  # the one fold to test on in each repeat, from 1
@@ -63,15 +63,17 @@ class _Job:
     fold: int
 
 
-def threads_for(folder: ShardFolder, families: Sequence[Family], team: Team, memory: int | None) -> int:
+def threads_for(
+    folder: ShardFolder, families: Sequence[Family], comm: Communicator, memory: int | None
+) -> int:
     """How many ranks a lone process should play. Refuses a sweep with a tree that a rank cannot hold."""
-    rows, allowed = sum(folder.sizes), Allowance.of(team, memory, team.size)
-    threads = 1 if rows < _THREADED_ROWS else min(most_threads(team), _MOST_THREADS)
+    rows, allowed = sum(folder.sizes), MemoryLimit.of(comm, memory, comm.size)
+    threads = 1 if rows < _THREADED_ROWS else min(most_threads(comm), _MOST_THREADS)
     for family in families:
         count = family.sharding.shards or len(folder.sizes)
         for settings in family.members:
             room = root_room(folder.manifest, settings, memory)
-            plan = MemoryPlan(folder.schema.space, settings, [math.ceil(rows / count)] * count, room)
+            plan = MemoryPlan(folder.schema.layout, settings, [math.ceil(rows / count)] * count, room)
             plan.check(allowed)
             threads = min(threads, plan.threads_within(allowed))
     return threads
@@ -79,76 +81,76 @@ def threads_for(folder: ShardFolder, families: Sequence[Family], team: Team, mem
 
 @dataclass
 class Sweep:
-    """Every rank of the source's team makes one, and goes through `results`."""
+    """Every rank makes one, and goes through `results`."""
 
     source: Source
     families: Sequence[Family]
-    splits: Splits
-    saved: SavedWork  # the leader's alone, with the scores of each finished job
+    splits: FoldPlan
+    checkpoints: Checkpoints  # the leader's alone, with the scores of each finished job
     memory: int | None  # a rank's bytes, if the user has set them
 
     def __post_init__(self) -> None:
-        self._team = team = self.source.team
-        rehearse((member for family in self.families for member in family.members), self.source.folder, team)
+        self._team = comm = self.source.comm
+        dry_run((member for family in self.families for member in family.members), self.source.folder, comm)
         pairs = enumerate(itertools.product(self.families, self.splits))
         self._jobs = [_Job(number, family, *split) for number, (family, split) in pairs]
-        count = min(self.source.most_crews(), len(self._jobs))
-        self._crews = [team.among(team.ranks[first::count]) for first in range(count)]
-        earlier = self._jobs if team.leads and self.saved.exists() else []
-        loaded = team.broadcast(tuple(self.saved.load(str(job.number), tuple) for job in earlier))
+        count = min(self.source.most_subcomms(), len(self._jobs))
+        self._subcomms = [comm.among(comm.ranks[first::count]) for first in range(count)]
+        earlier = self._jobs if comm.is_leader and self.checkpoints.exists() else []
+        loaded = comm.broadcast(tuple(self.checkpoints.load(str(job.number), tuple) for job in earlier))
         self.done: dict[int, Sequence[Score]] = {at: scores for at, scores in enumerate(loaded) if scores}
 
-    def results(self, progress: Progress) -> Iterator[tuple[Sharding, Settings, Score]]:
+    def results(self, progress: Progress) -> Iterator[tuple[Sharding, TreeSettings, Score]]:
         """In the families' order, each as soon as its folds are done. Only the leader gets any."""
         for sharding, dealt_alike in itertools.groupby(self._jobs, lambda job: job.family.sharding):
             with self.source.dealt(sharding) as shards:
                 for family, group in itertools.groupby(dealt_alike, lambda job: job.family):
                     jobs = list(group)
                     due = [job for job in jobs if job.number not in self.done]
-                    with progress(str(family), len(due)) if self._team.leads else _UNSEEN as advance:
+                    with progress(str(family), len(due)) if self._team.is_leader else _UNSEEN as advance:
                         self._run(due, shards, advance)
-                    for place, settings in enumerate(family.members if self._team.leads else ()):
+                    for place, settings in enumerate(family.members if self._team.is_leader else ()):
                         yield sharding, settings, Score.over([self.done[job.number][place] for job in jobs])
 
     def _run(self, jobs: Sequence[_Job], shards: Shards, advance: Advance) -> None:
-        """The crews take turns, and the leader does its own jobs before it waits for the others'."""
-        team = self._team
+        """Subcommunicators take turns. The leader does its own jobs before it waits for the others'."""
+        comm = self._team
         for job in jobs:
-            if team.rank in (crew := self._crew(job)).ranks:
-                scores = self._scores(job, shards, replace(crew, trace=_Untraced()))
-                if team.leads:
+            if comm.rank in (subcomm := self._subcomm(job)).ranks:
+                scores = self._scores(job, shards, replace(subcomm, trace=_Untraced()))
+                if comm.is_leader:
                     self._keep(job, scores)
-                elif crew.leads:
-                    team.send(scores, team.ranks[0])
+                elif subcomm.is_leader:
+                    comm.send(scores, comm.ranks[0])
             advance(1)
         for job in jobs:
-            if team.leads and job.number not in self.done:
-                self._keep(job, team.receive(self._crew(job).ranks[0]))
+            if comm.is_leader and job.number not in self.done:
+                self._keep(job, comm.receive(self._subcomm(job).ranks[0]))
 
-    def _crew(self, job: _Job) -> Team:
-        return self._crews[job.number % len(self._crews)]
+    def _subcomm(self, job: _Job) -> Communicator:
+        return self._subcomms[job.number % len(self._subcomms)]
 
     def _keep(self, job: _Job, scores: Sequence[Score]) -> None:
         self.done[job.number] = scores
-        self.saved.save(str(job.number), scores)
+        self.checkpoints.save(str(job.number), scores)
 
-    def _scores(self, job: _Job, shards: Shards, crew: Team) -> tuple[Score, ...]:
-        """Of each of the family's members, on the crew's leader."""
+    def _scores(self, job: _Job, shards: Shards, subcomm: Communicator) -> tuple[Score, ...]:
+        """Of each of the family's members, on the leader."""
         folds = self.source.census.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
         manifest = self.source.folder.manifest
         training = for_learning(
-            self.source.part(shards, lambda rows: folds.of(rows) != job.fold, crew), manifest
+            self.source.part(shards, lambda rows: folds.of(rows) != job.fold, subcomm), manifest
         )
-        test = self.source.part(shards, lambda rows: folds.of(rows) == job.fold, crew)
+        test = self.source.part(shards, lambda rows: folds.of(rows) == job.fold, subcomm)
         leaves: dict[Any, Subtree] = {}
         scores = []
         for settings in job.family.members:
             start = time.monotonic()
             room = root_room(manifest, settings, self.memory)
-            growth = Growth(training, manifest.schema.space, leaf_a_shard(training), settings, crew, room)
+            growth = Growth(training, manifest.schema.layout, leaf_a_shard(training), settings, subcomm, room)
             growth.merge = _SharingLeaves(growth.merge, leaves)
-            root = crew.broadcast(growth.grow())
-            if scored := classified(root.model, test, crew):
+            root = subcomm.broadcast(growth.grow())
+            if scored := classified(root.model, test, subcomm):
                 scores.append(Score.of(scored, root.outline, time.monotonic() - start))
         return tuple(scores)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.test_sites import SMALL, table
+from tests.cli.commands.test_sites import SMALL, table
 from tests.genomes import Genome
 
 GENOME = Genome.made_up(("s1",), 100)  # each gene takes 130 bases

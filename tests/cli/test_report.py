@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from arbtree.cli import report
+from arbtree.cli.output import report
 
 ROWS = [["日本", 1200, 0.5], ["a\tb\x1b[2J", np.int64(7), math.nan]]
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from arbtree.cli.main import main
-from arbtree.tree.merge import Task
+from arbtree.tree.merges.rule import Task
 
 NODE, _, WHAT = os.environ.get("FAULT", "").partition(":")
 subtree = Task.subtree

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from arbtree.cluster.allowance import core_share
 from arbtree.cluster.launchers import find_launcher
+from arbtree.cluster.resources import core_share
 
 RANKS = [Path(__file__).with_name("ranks.py")]
 

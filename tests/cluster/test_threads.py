@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from arbtree.cluster import allowance
+from arbtree.cluster import resources
 from arbtree.cluster.threads import in_threads
 from tests.cluster.faults import TRAIN, write_table
 
@@ -13,11 +13,11 @@ from tests.cluster.faults import TRAIN, write_table
 def test_a_failure_in_one_thread_frees_those_that_wait_for_it():
     freed = threading.Event()
 
-    def job(team):
-        if team.rank:
+    def job(comm):
+        if comm.rank:
             raise KeyError("the cause")
         try:
-            team.total(1)
+            comm.allreduce(1)
         finally:
             freed.set()
 
@@ -27,12 +27,12 @@ def test_a_failure_in_one_thread_frees_those_that_wait_for_it():
 
 
 def test_a_lone_process_uses_its_cores_for_the_same_model(arbtree, mpirun, monkeypatch):
-    for variable in allowance.THREAD_VARIABLES:
+    for variable in resources.THREAD_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
     assert arbtree("shard", write_table("table.csv", 30_000), "--shards", 5).status == 0
     assert mpirun(1, *TRAIN, "--json", "-o", "launched.arb").json["threads"] == 1
-    monkeypatch.setattr(allowance, "allowed_cores", lambda: [0, 1, 2])
-    monkeypatch.setattr(allowance, "_MEMBERSHIP", Path("no cgroups"))
+    monkeypatch.setattr(resources, "allowed_cores", lambda: [0, 1, 2])
+    monkeypatch.setattr(resources, "_MEMBERSHIP", Path("no cgroups"))
     for cores in (3, 1):
         monkeypatch.setenv("ARBTREE_CORES", str(cores))
         assert arbtree(*TRAIN, "--json").json["threads"] == cores
@@ -40,14 +40,14 @@ def test_a_lone_process_uses_its_cores_for_the_same_model(arbtree, mpirun, monke
 
 
 def test_standard_output_survives_threads_that_turn_it_aside_out_of_step(capsys):
-    def job(team):
-        if not team.leads:
-            team.receive(0)
+    def job(comm):
+        if not comm.is_leader:
+            comm.receive(0)
         with redirect_stdout(sys.stderr):
-            team.send(None, 1 - team.rank)
-            team.receive(1 - team.rank)
-        if team.leads:
-            team.send(None, 1)
+            comm.send(None, 1 - comm.rank)
+            comm.receive(1 - comm.rank)
+        if comm.is_leader:
+            comm.send(None, 1)
 
     in_threads(2, job)
     print("the result")
@@ -56,4 +56,4 @@ def test_standard_output_survives_threads_that_turn_it_aside_out_of_step(capsys)
 
 def test_a_thread_that_exits_ends_the_team():
     with pytest.raises(SystemExit):
-        in_threads(2, lambda team: team.rank and sys.exit(3))
+        in_threads(2, lambda comm: comm.rank and sys.exit(3))

@@ -3,7 +3,7 @@ from hypothesis import given
 from sklearn.naive_bayes import CategoricalNB
 
 from arbtree.learners.bayes import Bayes
-from arbtree.learners.counting import class_counts, pool_bins
+from arbtree.learners.numerics.counting import class_counts, pool_bins
 from tests.samples import any_rows, codes_of, noisy_rows, rows_of
 
 
@@ -24,16 +24,16 @@ def test_an_unknown_value_leaves_the_prior():
 
 def test_the_bins_of_a_number_are_pooled_into_runs_of_equal_weight():
     rows = noisy_rows(4000)
-    pool, counts = pool_bins(rows.space, class_counts(rows), 4)
-    pools = np.unique(pool[rows.space.packing.first_bin[6] + codes_of(rows)[:, 6]])
+    pool, counts = pool_bins(rows.layout, class_counts(rows), 4)
+    pools = np.unique(pool[rows.layout.packing.first_bin[6] + codes_of(rows)[:, 6]])
     np.testing.assert_allclose(counts[pools].sum(axis=1), [1000] * 4, atol=30)
 
 
 @given(any_rows())
 def test_no_pool_of_a_number_is_empty_and_none_spans_two_categories(rows):
-    pool, counts = pool_bins(rows.space, class_counts(rows), 5)
+    pool, counts = pool_bins(rows.layout, class_counts(rows), 5)
     for ordered, pools in zip(
-        rows.space.ordered, np.split(pool, rows.space.packing.first_bin[1:-1]), strict=True
+        rows.layout.ordered, np.split(pool, rows.layout.packing.first_bin[1:-1]), strict=True
     ):
         weights = counts[np.unique(pools[1:])].sum(axis=1)
         assert (len(weights) <= 1 or weights.all()) if ordered else len(set(pools)) == len(pools)

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from arbtree import codec
-from arbtree.learners import boost
+from arbtree.learners.boost import recipe
 from arbtree.learners.cores import lent, spread
 from tests.samples import noisy_rows
 
@@ -22,12 +22,12 @@ def test_a_helpers_failure_reaches_the_caller():
 
 def test_boost_is_the_same_on_any_number_of_cores_and_about_the_same_in_one_part(monkeypatch):
     rows = noisy_rows(3000, classes=5)
-    whole = boost.Boost(rounds=5).fit(rows, 0)
-    monkeypatch.setattr(boost, "_GROWING_PART", 4000)
-    monkeypatch.setattr(boost, "_SCORING_PART", 300)
+    whole = recipe.Boost(rounds=5).fit(rows, 0)
+    monkeypatch.setattr(recipe, "_GROWING_PART", 4000)
+    monkeypatch.setattr(recipe, "_SCORING_PART", 300)
     with lent(4) as loan:
-        shared = boost.Boost().fit(rows, 0)
+        shared = recipe.Boost().fit(rows, 0)
     assert 0 < loan.longest < loan.shared
-    assert codec.encode(shared) == codec.encode(boost.Boost().fit(rows, 0))
-    in_parts = boost.Boost(rounds=5).fit(rows, 0)
+    assert codec.encode(shared) == codec.encode(recipe.Boost().fit(rows, 0))
+    in_parts = recipe.Boost(rounds=5).fit(rows, 0)
     assert abs(in_parts.probabilities(rows) - whole.probabilities(rows)).mean() < 1e-3

@@ -30,13 +30,13 @@ pytestmark = [pytest.mark.parametrize("recipe", [*map(parse_recipe, RECIPES)], i
 @given(rows=any_rows().map(with_extremes))
 def test_any_rows_give_a_sound_model_that_survives_the_codec(recipe, rows):
     model = codec.decode(codec.encode(recipe.fit(rows, 0)))
-    model.check(rows.space)
+    model.check(rows.layout)
     shares = model.probabilities(rows)
-    assert shares.shape == (len(rows), rows.space.classes) and shares.min() >= 0
+    assert shares.shape == (len(rows), rows.layout.classes) and shares.min() >= 0
     np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-4)
     assert set(model.classify(rows)) <= set(rows.labels)
     np.testing.assert_array_equal(model.probabilities(rows[-1:]), shares[-1:])
-    assert model.probabilities(rows[:0]).shape == (0, rows.space.classes)
+    assert model.probabilities(rows[:0]).shape == (0, rows.layout.classes)
 
 
 def test_it_learns(recipe):
@@ -61,7 +61,7 @@ def test_the_scale_of_the_weights_does_not_matter(recipe):
 def test_classes_whose_weights_lie_very_far_apart_give_a_sound_model(recipe):
     rows = noisy_rows(100, classes=2)
     model = recipe.fit(rows.weighted(np.where(rows.labels, 1e30, 1e-30)), 0)
-    model.check(rows.space)
+    model.check(rows.layout)
     np.testing.assert_allclose(model.probabilities(rows).sum(axis=1), 1, rtol=1e-4)
 
 
@@ -87,4 +87,4 @@ def test_a_model_with_an_index_out_of_range_or_an_array_of_the_wrong_length_is_r
     rows = noisy_rows(400)
     for model in damaged(recipe.fit(rows, 0)):
         with pytest.raises(DamagedError):
-            model.check(rows.space)
+            model.check(rows.layout)

@@ -15,10 +15,10 @@ class WeightMatrix:
     """Every class has a probability in proportion to the sequence's chance under SHARES."""
 
     def probabilities(self, rows):
-        chances = SHARES[np.arange(6)[:, None], rows.space.unpack(rows.packed) - 1].prod(axis=0)
-        return np.tile(chances[:, None], rows.space.classes)
+        chances = SHARES[np.arange(6)[:, None], rows.layout.unpack(rows.packed) - 1].prod(axis=0)
+        return np.tile(chances[:, None], rows.layout.classes)
 
-    def cost(self, space):
+    def cost(self, layout):
         return 1
 
 

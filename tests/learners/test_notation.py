@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from arbtree.errors import UserError
 from arbtree.learners import NAMED
-from arbtree.learners.boost import Boost
+from arbtree.learners.boost.recipe import Boost
 from arbtree.learners.notation import parse_recipe
 
 

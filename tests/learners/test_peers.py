@@ -13,8 +13,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from arbtree.learners import linear, svm
-from arbtree.learners.features import Features
 from arbtree.learners.notation import parse_recipe
+from arbtree.learners.numerics.features import Features
 from tests.samples import any_rows, codes_of, measured_rows, noisy_rows, rows_of
 
 
@@ -26,7 +26,7 @@ def one_hot(rows):
     """The two numbers of `measured_rows`, and a column for each category."""
     flags = [
         codes[:, None] == np.arange(1, size)
-        for codes, size in zip(codes_of(rows).T[:5], rows.space.sizes, strict=False)
+        for codes, size in zip(codes_of(rows).T[:5], rows.layout.sizes, strict=False)
     ]
     return np.hstack([rows.numbers, *flags])
 
@@ -83,14 +83,16 @@ def test_svm_has_scikit_learns_margins(kernel, peer_kernel, classes, tabled, mon
 )
 def test_a_forest_gives_about_scikit_learns_probabilities(cuts, peer):
     samples = noisy_rows(600), noisy_rows(300, seed=1)
-    learned, tested = (rows_of(codes_of(rows), rows.labels, rows.space.sizes, [True] * 7) for rows in samples)
+    learned, tested = (
+        rows_of(codes_of(rows), rows.labels, rows.layout.sizes, [True] * 7) for rows in samples
+    )
     expected = peer(100, max_features=3, random_state=0).fit(learned.numbers, learned.labels)
     shares = fit(f"forest(cuts={cuts}, share=0.43)", learned).probabilities(tested)
     assert np.abs(shares - expected.predict_proba(tested.numbers)).mean() < 0.05
 
 
 def separability(rows, left):
-    one, other = (np.bincount(rows.labels[side], minlength=rows.space.classes) for side in (left, ~left))
+    one, other = (np.bincount(rows.labels[side], minlength=rows.layout.classes) for side in (left, ~left))
     return 2 * (one * (other.sum() - other)).sum() - np.minimum(one, other).sum()
 
 

@@ -3,21 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arbtree.data.space import Space, bin_edges, bin_numbers
+from arbtree.data.feature_layout import FeatureLayout, bin_edges, bin_numbers
 from arbtree.errors import DamagedError
 
 
 @given(st.lists(st.integers(1, 256), min_size=1, max_size=12) | st.lists(st.integers(1, 7), min_size=1))
 def test_unpacking_undoes_packing(sizes):
-    space = Space(tuple(sizes), (False,) * len(sizes), 2)
+    layout = FeatureLayout(tuple(sizes), (False,) * len(sizes), 2)
     codes = np.array([np.random.default_rng(size).integers(0, size, 700) for size in sizes])
-    packed = space.pack(codes)
-    space.check(packed)
-    np.testing.assert_array_equal(space.unpack(packed), codes)
+    packed = layout.pack(codes)
+    layout.check(packed)
+    np.testing.assert_array_equal(layout.unpack(packed), codes)
 
 
 def test_sixty_bases_take_twenty_bytes():
-    assert Space((5,) * 60, (False,) * 60, 3).width == 20
+    assert FeatureLayout((5,) * 60, (False,) * 60, 3).width == 20
 
 
 @pytest.mark.parametrize("row", [0, 70, 129])
@@ -25,7 +25,7 @@ def test_a_byte_beyond_its_attributes_is_refused(row):
     packed = np.zeros((130, 1), np.uint8)
     packed[row] = 125
     with pytest.raises(DamagedError):
-        Space((5, 5, 5), (False,) * 3, 2).check(packed)
+        FeatureLayout((5, 5, 5), (False,) * 3, 2).check(packed)
 
 
 @given(st.lists(st.floats(), max_size=200))

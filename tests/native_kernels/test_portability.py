@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from arbtree import codec
+from arbtree.data.seeds import uniform_hashes
 from arbtree.learners.notation import parse_recipe
 from tests.samples import noisy_rows
 
@@ -14,6 +15,17 @@ def fingerprint(recipes):
         model = parse_recipe(recipe).fit(rows, 0)
         digest.update(codec.encode((model, model.probabilities(rows))))
     return digest.hexdigest()
+
+
+def test_a_numba_whose_private_interfaces_have_changed_runs_and_caches_kernels(tmp_path):
+    script = (
+        "import numba.core.caching as caching; del caching.CompileResultCacheImpl\n"
+        "from arbtree.data.seeds import uniform_hashes; print(uniform_hashes(1, [5])[0])"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert run.stdout.strip() == str(uniform_hashes(1, [5])[0]), run.stderr
+    assert list(tmp_path.rglob("hashing.*.nbc"))
 
 
 def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds():

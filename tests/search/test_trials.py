@@ -15,16 +15,16 @@ from arbtree.search.criteria import CRITERIA, default_criterion
 from arbtree.search.engine import Search
 from arbtree.search.exam import Step, cross_validated, validated_on
 from arbtree.search.final import final_fit
-from arbtree.search.hands import Hands, Runner
+from arbtree.search.hands import Runner, Workers
 from arbtree.search.jobs import CUT_SHORT, OVERRUN, Answer, Failure, Fitter, Job
 from arbtree.search.knowledge import Knowledge, Tally, profile_of
-from arbtree.search.limits import Limits
+from arbtree.search.limits import Budget
 from arbtree.search.openings import lines_for
 from arbtree.search.process import Child
 from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender, _winner
-from arbtree.search.trials import EQUAL, Marker, Trial
+from arbtree.search.trials import EQUAL, Scorer, Trial
 from tests.samples import noisy_rows, rows_of
 
 ENDLESS = "boost(rounds=100000, leaves=256, min_leaf=1, rate=0.0001)"
@@ -37,8 +37,8 @@ def exam():
 
 def searched(exam, limits, schemes=("bayes", "cart", "boost"), hand=None, knowledge=None, cache=None):
     lines = lines_for([Scheme(text) for text in schemes], knowledge or Knowledge(), exam)
-    board = Board(Marker(exam, CRITERIA["accuracy"]), lines)
-    hands = Hands([hand or Fitter(exam).answer], cache or Cache())
+    board = Board(Scorer(exam, CRITERIA["accuracy"]), lines)
+    hands = Workers([hand or Fitter(exam).answer], cache or Cache())
     (search := Search(board, Schedule(board, limits, 1), hands)).run()
     return search
 
@@ -64,7 +64,7 @@ def test_a_validation_set_is_never_learned_from():
 def test_the_score_is_the_mean_over_the_folds_less_their_deviation(exam):
     folds = [Fitter(exam).answer(Job("bayes", step)).tested for step in exam.steps]
     right = [np.mean(its.argmax(axis=1) == rows.labels) for its, rows in zip(folds, exam.tests, strict=True)]
-    assert Marker(exam, CRITERIA["accuracy"]).mark(folds).score == pytest.approx(
+    assert Scorer(exam, CRITERIA["accuracy"]).mark(folds).score == pytest.approx(
         np.mean(right) - np.std(right)
     )
 
@@ -103,7 +103,7 @@ def test_what_a_child_says_becomes_a_note_of_its_parent(caplog):
 
 
 def test_a_hand_that_raises_leaves_no_later_job_waiting(exam):
-    hands = Hands([lambda job: 1 / 0], Cache())
+    hands = Workers([lambda job: 1 / 0], Cache())
     errors = [hands.submit(Job("bayes", exam.final)).exception(5) for _ in range(2)]
     assert [*map(type, errors)] == [ZeroDivisionError] * 2
 
@@ -115,14 +115,14 @@ def test_an_overrun_is_queued_again_with_a_larger_allowance(exam):
         allowances.append(job.allowance)
         return OVERRUN if len(allowances) == 1 else Fitter(exam).answer(job)
 
-    search = searched(exam, Limits(budget=1000, trials=1), ["bayes"], hand)
+    search = searched(exam, Budget(budget=1000, trials=1), ["bayes"], hand)
     assert allowances[1] > allowances[0] and search.board.leader.name == "bayes"
 
 
 def test_plain_boost_may_take_far_longer_than_predicted(exam):
     jobs, fitter = [], Fitter(exam)
     searched(
-        exam, Limits(budget=1000, trials=1), ["boost"], lambda job: jobs.append(job) or fitter.answer(job)
+        exam, Budget(budget=1000, trials=1), ["boost"], lambda job: jobs.append(job) or fitter.answer(job)
     )
     assert jobs and all(job.seconds <= 1001 < job.allowance for job in jobs)
 
@@ -131,14 +131,14 @@ def test_the_search_goes_on_past_a_learner_that_always_fails(exam):
     def hand(job):
         return Failure("broken") if "bayes" in job.recipe else Fitter(exam).answer(job)
 
-    search = searched(exam, Limits(trials=30), ["bayes", "cart"], hand)
+    search = searched(exam, Budget(trials=30), ["bayes", "cart"], hand)
     assert "cart" in search.board.leader.name and len(search.failures) < 15
 
 
 def test_it_stops_on_the_count_on_the_target_and_without_gain(exam):
-    assert len(searched(exam, Limits(trials=9)).tried) == 9
-    assert len(searched(exam, Limits(trials=500, target=0.1)).tried) < 50
-    assert len(searched(exam, Limits(trials=500, patience=5)).tried) < 100
+    assert len(searched(exam, Budget(trials=9)).tried) == 9
+    assert len(searched(exam, Budget(trials=500, target=0.1)).tried) < 50
+    assert len(searched(exam, Budget(trials=500, patience=5)).tried) < 100
 
 
 def steps_taken(exam, trials, regrets):
@@ -152,7 +152,7 @@ def steps_taken(exam, trials, regrets):
         started[job.recipe] += 1
         return replace(fitter.answer(job), seconds=None)
 
-    searched(exam, Limits(budget=1e6, trials=trials), schemes, hand, knowledge)
+    searched(exam, Budget(budget=1e6, trials=trials), schemes, hand, knowledge)
     return started
 
 
@@ -173,10 +173,10 @@ def test_a_committee_waits_for_three_members(exam):
 @pytest.mark.parametrize(("gained", "winner"), [(12, "boost"), (20, "cart")])
 def test_plain_boost_stands_unless_beaten_by_a_standard_error(exam, gained, winner):
     """With 10 rows lost, the standard error is about the root of all that differ: 4.7, or 5.5."""
-    marker, labels = Marker(exam, CRITERIA["accuracy"]), exam.tested[-1].labels
+    marker, labels = Scorer(exam, CRITERIA["accuracy"]), exam.tested[-1].labels
     trials = [Trial(parse_recipe(text)) for text in ("boost", "cart")]
     for trial, unsure in zip(trials, (slice(gained), slice(gained, gained + 10)), strict=True):
-        shares = np.eye(exam.rows.space.classes)[labels]
+        shares = np.eye(exam.rows.layout.classes)[labels]
         shares[unsure] = 0.6 * shares[unsure] + 0.4 * np.roll(shares[unsure], 1, axis=1)
         trial.answers = {fold: Answer(shares[part], None, None, 0) for fold, part in enumerate(exam.parts(5))}
         trial.losses[0], trial.mark = marker.loss(trial.tested), marker.mark(trial.tested)
@@ -185,11 +185,11 @@ def test_plain_boost_stands_unless_beaten_by_a_standard_error(exam, gained, winn
 
 
 def test_a_second_search_fits_nothing_that_the_first_has(exam, tmp_path):
-    first = searched(exam, Limits(trials=10), cache=Cache.of(tmp_path, exam))
+    first = searched(exam, Budget(trials=10), cache=Cache.of(tmp_path, exam))
     fitted = []
     second = searched(
         exam,
-        Limits(trials=10),
+        Budget(trials=10),
         hand=lambda job: fitted.append(job) or Fitter(exam).answer(job),
         cache=Cache.of(tmp_path, exam),
     )
@@ -206,14 +206,14 @@ def test_the_cache_gives_a_plug_in_only_to_a_recipe_that_names_one(exam, tmp_pat
 
 
 def test_the_winners_recipe_gives_the_model_that_is_saved(exam):
-    search = searched(exam, Limits(trials=12))
+    search = searched(exam, Budget(trials=12))
     (blend,) = (each for each in search.board.standings() if len(each.shares) > 1)
     model = final_fit(blend, search.schedule, search.hands).model
     assert codec.encode(model) == codec.encode(parse_recipe(str(blend.recipe)).fit(exam.rows, 0))
 
 
 def test_a_final_fit_that_time_does_not_allow_takes_the_rows_that_it_does(exam):
-    schedule = searched(exam, Limits(trials=1), ["bayes"]).schedule
+    schedule = searched(exam, Budget(trials=1), ["bayes"]).schedule
     schedule.first_fit = lambda _: Step(0, 10)
     trial, whole = schedule.board.leader, schedule.seconds(schedule.board.leader, exam.final)
     assert schedule.largest_fit(trial, 2 * whole) == exam.final

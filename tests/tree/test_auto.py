@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 from arbtree import codec, metrics
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import ShardsInMemory
 from arbtree.learners.bayes import Bayes
-from arbtree.learners.boost import Boost
-from arbtree.learners.cart import Cart
-from arbtree.learners.id3 import Id3
-from arbtree.learners.vote import Mean
-from arbtree.tree import auto, guard
+from arbtree.learners.boost.recipe import Boost
+from arbtree.learners.ensembles.vote import Mean
+from arbtree.learners.trees.cart import Cart
+from arbtree.learners.trees.id3 import Id3
 from arbtree.tree.grow import Growth, leaf_a_shard
-from arbtree.tree.settings import Settings
+from arbtree.tree.merges import auto, candidates
+from arbtree.tree.settings import TreeSettings
 from tests.samples import codes_of, dealt, noisy_rows, rows_of
 from tests.tree.test_grow import grown
 
@@ -22,7 +22,7 @@ def accuracy(tree, rows):
 
 def rare(count, seed):
     rows = noisy_rows(count, classes=200, seed=seed, noise=0.5)
-    return rows_of(codes_of(rows), rows.labels == 199, rows.space.sizes, rows.space.ordered)
+    return rows_of(codes_of(rows), rows.labels == 199, rows.layout.sizes, rows.layout.ordered)
 
 
 def test_by_default_small_data_gives_the_baselines_model():
@@ -82,9 +82,9 @@ def test_the_models_in_a_node_are_bounded_whatever_the_number_of_shards(monkeypa
 def test_the_guard_overrules_only_on_evidence_and_then_prefers_the_cheaper_of_equals():
     good, poor = (Bayes().fit(noisy_rows(count), 0) for count in (3000, 12))
     held_out = noisy_rows(3000, seed=1)
-    candidates = [guard.Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
-    assert guard.cheapest_of_the_best(candidates, held_out).model is good
-    assert guard.best(candidates, held_out[:20]).model is poor
+    candidates = [candidates.Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
+    assert candidates.cheapest_of_the_best(candidates, held_out).model is good
+    assert candidates.best(candidates, held_out[:20]).model is poor
 
 
 def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
@@ -113,7 +113,14 @@ def test_a_root_with_room_for_many_shards_answers_alone(monkeypatch):
     monkeypatch.setattr(Boost, "comfortable_rows", 1000)
     shards = dealt(noisy_rows(8000), 16)
     root = (
-        Growth(shards, shards.read(0).space, leaf_a_shard(shards), Settings(Boost()), Team(), room=3000)
+        Growth(
+            shards,
+            shards.read(0).layout,
+            leaf_a_shard(shards),
+            TreeSettings(Boost()),
+            Communicator(),
+            room=3000,
+        )
         .grow()
         .outline
     )

@@ -4,27 +4,27 @@ import numpy as np
 import pytest
 
 from arbtree import codec
-from arbtree.cluster.team import Team
+from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import ShardsInMemory
 from arbtree.learners.bayes import Bayes, BayesModel
-from arbtree.learners.cart import Cart
-from arbtree.learners.combination import Combination, as_predicted
-from arbtree.learners.decision_tree import DecisionTree
-from arbtree.learners.id3 import Id3
-from arbtree.learners.multistrategy import Mix
-from arbtree.learners.wpebls import Wpebls, WpeblsModel
+from arbtree.learners.ensembles.combination import Combination, as_predicted
+from arbtree.learners.ensembles.multistrategy import Mix
+from arbtree.learners.neighbours.wpebls import Wpebls, WpeblsModel
+from arbtree.learners.trees.cart import Cart
+from arbtree.learners.trees.decision_tree import DecisionTree
+from arbtree.learners.trees.id3 import Id3
 from arbtree.tree.grow import Growth, leaf_a_shard, one_leaf
-from arbtree.tree.settings import MERGES, Settings
+from arbtree.tree.settings import MERGES, TreeSettings
 from tests.samples import dealt, noisy_rows, rows_of
 
 
 def grown(shards, leaves_of=leaf_a_shard, **settings):
     return Growth(
         shards,
-        shards.read(0).space,
+        shards.read(0).layout,
         leaves_of(shards),
-        Settings(**{"learner": Id3(), "cap": 1, **settings}),
-        Team(),
+        TreeSettings(**{"learner": Id3(), "cap": 1, **settings}),
+        Communicator(),
         0,
     ).grow()
 

@@ -27,13 +27,15 @@ def test_ranks_that_each_follow_their_schedule_all_finish(order, ranks, arity):
     nodes, placement = list(tree(order, arity).walk()), Placement(len(order), ranks)
     queues, done = [placement.schedule(nodes, rank) for rank in range(ranks)], []
     while ready := [
-        node for node in nodes if all(queues[rank][:1] == [node] for rank in placement.crew(node))
+        node for node in nodes if all(queues[rank][:1] == [node] for rank in placement.ranks_of(node))
     ]:
         for node in ready:
             assert all(child in done for child in node.children)
-            assert placement.crew(node)[0] == placement.owner(node) == node.shards[0] * ranks // len(order)
+            assert (
+                placement.ranks_of(node)[0] == placement.owner(node) == node.shards[0] * ranks // len(order)
+            )
             done.append(node)
-            for rank in placement.crew(node):
+            for rank in placement.ranks_of(node):
                 queues[rank].pop(0)
     assert len(done) == len(nodes) and not any(queues)
 

@@ -3,15 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arbtree.cluster.team import Team
-from arbtree.data.draws import derive, draws
+from arbtree.cluster.communicator import Communicator
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.tree.plan import Node
 from arbtree.tree.union import UnionSet
 from tests.samples import dealt, noisy_rows
 
 
 def union_of(rows, shards, seed=0):
-    return UnionSet(Node(1, tuple(range(shards))), dealt(rows, shards), range(shards), Team(), seed)
+    return UnionSet(Node(1, tuple(range(shards))), dealt(rows, shards), range(shards), Communicator(), seed)
 
 
 @given(st.integers(1, 9), st.integers(1, 700), st.floats(0, 1))
@@ -20,7 +20,7 @@ def test_the_selection_is_the_lowest_keys_of_the_whole_union_set(shards, cap, sh
     wanted = (rng.random(600) < share) * rng.choice([0.1, 1], 600)
     selected = union_of(rows, shards).select(lambda part: wanted[part.ids], cap)
     candidates = np.flatnonzero(wanted)
-    keys = draws(derive(0, "arbiter"), candidates) / wanted[candidates]
+    keys = uniform_hashes(derive_seed(0, "arbiter"), candidates) / wanted[candidates]
     assert selected.rows.ids.tolist() == sorted(candidates[np.argsort(keys)[:cap]])
     assert selected.bar == (np.sort(keys)[cap] if len(keys) > cap else np.inf)
 

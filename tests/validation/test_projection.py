@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arbtree.cluster.trace import Span
+from arbtree.training.timing import Timing
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.tree.timing import Account
 from arbtree.validation.projection import BANDWIDTH, Traffic, project
 
 
@@ -29,7 +29,7 @@ def end(spans, shards, ranks, size=0):
 def test_one_rank_takes_the_sum_and_a_rank_a_shard_takes_the_critical_path(shards):
     root, spans = serial_run(shards)
     assert end(spans, shards, 1) == sum(span.seconds for span in spans)
-    assert end(spans, shards, shards) == pytest.approx(Account.of(spans).critical_path(root), rel=0.01)
+    assert end(spans, shards, shards) == pytest.approx(Timing.of(spans).critical_path(root), rel=0.01)
 
 
 def test_a_full_tree_takes_a_fit_a_level_as_in_the_paper():

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from arbtree.data.tables.files import File
+from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.table import MAX_LINE_BYTES
 
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from arbtree.codec import Longs, stored
-from arbtree.data.draws import derive, draws
 from arbtree.data.genome.annotation import read_annotation
 from arbtree.data.genome.naming import Naming
 from arbtree.data.genome.reading import stretches
 from arbtree.data.genome.survey import Annotated, Sources, Survey
 from arbtree.data.genome.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema
-from arbtree.data.partition import Dealer
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
-from arbtree.data.spool import Dealt, write_shards
+from arbtree.data.seeds import derive_seed, uniform_hashes
+from arbtree.data.shard_writer import Dealt, write_shards
+from arbtree.data.splits.partition import Dealer
 from arbtree.data.store import ShardEntry
 
 
@@ -53,7 +53,7 @@ class Windowing:
         found = marked.stretch.candidates()
         true = np.isin(found.places, marked.sites, kind="table")
         if self.negatives < 1:
-            lots = draws(derive(self.seed, "negatives", marked.stretch.name), found.places)
+            lots = uniform_hashes(derive_seed(self.seed, "negatives", marked.stretch.name), found.places)
             kept = np.flatnonzero(true | (lots < self.negatives))
             found, true = found[kept], true[kept]
         return found, np.where(true, found.classes, NEITHER)
@@ -66,7 +66,7 @@ Tracker = Callable[[str, Iterable[Marked]], Iterator[Marked]]  # shows the progr
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class SiteCounts:
     """A first reading of the genome, which checks and counts before anything is written."""
 
     survey: Survey
@@ -74,7 +74,7 @@ class Census:
     parts: Iterator[Marked]  # the second reading, not yet begun
 
     @classmethod
-    def take(cls, sources: Sources, windowing: Windowing, tracked: Tracker) -> "Census":
+    def take(cls, sources: Sources, windowing: Windowing, tracked: Tracker) -> "SiteCounts":
         annotation = read_annotation(sources.annotation)
         naming = Naming(annotation.introns, sources.aliases)
         first, second = Survey(sources, annotation, naming), Survey(sources, annotation, naming)
@@ -98,11 +98,11 @@ def write_site_shards(
         earlier = 0
         for found, labels in map(windowing.kept, parts):
             nothing, ids = np.empty((len(found), 0)), earlier + np.arange(len(found))
-            bare = Rows(schema.space, nothing, nothing, labels, windowing.weights(labels), ids)
+            bare = Rows(schema.layout, nothing, nothing, labels, windowing.weights(labels), ids)
             shards = dealer.deal(bare)
             mine = np.flatnonzero((own.start <= shards) & (shards < own.stop))
             rows = replace(bare[mine], packed=found[mine].rows(schema).packed)
             yield Dealt(rows, None, shards[mine] - own.start)
             earlier += len(found)
 
-    return write_shards(folder, len(own), schema.space, batches(), own.start)
+    return write_shards(folder, len(own), schema.layout, batches(), own.start)

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from arbtree.data.genome.sites import Marked, Windowing
 from arbtree.data.genome.windows import CLASSES, LETTERS
-from arbtree.data.outputs import Kind
-from arbtree.data.predictions import header_of
+from arbtree.data.outputs.atomic import Kind
+from arbtree.data.outputs.predictions import header_of
 from arbtree.data.schema import ROW_WEIGHT
 
 _TEXT = pa.large_string()
@@ -23,7 +23,7 @@ def columns(windowing: Windowing) -> pa.Schema:
 def site_table(marked: Marked, windowing: Windowing) -> pa.Table:
     """A site is named by its sequence, its leftmost base counted from 1, and its strand."""
     (found, labels), schema = windowing.kept(marked), windowing.schema
-    letters = np.ascontiguousarray(LETTERS.take(schema.space.unpack(found.rows(schema).packed)).T)
+    letters = np.ascontiguousarray(LETTERS.take(schema.layout.unpack(found.rows(schema).packed)).T)
     place, strand = pa.array(found.places + 1).cast(pa.string()), pc.if_else(found.reverse, "-", "+")
     cells = {
         "site": pc.binary_join_element_wise(marked.stretch.name, place, strand, ":"),

@@ -54,7 +54,7 @@ def labels_in(schema: Schema) -> np.ndarray:
 
 def possible_classes(rows: Rows) -> np.ndarray:
     """DONOR for a window with GT in its middle, ACCEPTOR for one with AG, and else NEITHER."""
-    packing, at = rows.space.packing, bases_before(len(rows.space.sizes))
+    packing, at = rows.layout.packing, bases_before(len(rows.layout.sizes))
     middle = pairs(*(packing.code[base].take(rows.packed[:, packing.byte[base]]) for base in (at, at + 1)))
     return np.where(_REVERSE, NEITHER, _CLASS).take(middle)
 
@@ -134,8 +134,8 @@ class Candidates:
         strands = np.concatenate([self.codes, COMPLEMENT.take(self.codes[::-1])])
         middles = np.where(self.reverse, len(strands) - 2 - self._offsets, self._offsets)
         starts = middles - bases_before(self.stretch.width)
-        packed = kernels.windows.pack_windows(schema.space.packing, strands, starts)
-        return Rows.unlabelled(schema.space, packed, self.places)
+        packed = kernels.windows.pack_windows(schema.layout.packing, strands, starts)
+        return Rows.unlabelled(schema.layout, packed, self.places)
 
     @property
     def _offsets(self) -> np.ndarray:

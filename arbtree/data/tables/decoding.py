@@ -43,7 +43,7 @@ class Decoder:
         self.table = Table(
             str(folder.path), tuple(names), lambda: iter(()), Notation(model.missing), types=_id_type(folder)
         )
-        source = replace(self.table, names=tuple(names | dict.fromkeys(own.layout)))
+        source = replace(self.table, names=tuple(names | dict.fromkeys(own.column_order)))
         found = source.find([column.name for column in model.columns])
         self._wanted = {found[column.name]: column for column in model.columns if column.name in found}
         only_here = [text for text in own.missing if text not in model.missing]
@@ -87,7 +87,7 @@ class Decoder:
         columns = self.folder.schema.columns
         bounds = np.cumsum([len(column.sizes) for column in columns])
         numbers, hashes = iter(rows.numbers.T), iter(() if rows.hashes is None else rows.hashes.T)
-        for column, codes in zip(columns, np.split(rows.space.unpack(rows.packed), bounds), strict=False):
+        for column, codes in zip(columns, np.split(rows.layout.unpack(rows.packed), bounds), strict=False):
             match column:
                 case DateColumn():
                     cells = _dates(column, next(numbers), self._model.missing)

@@ -30,9 +30,9 @@ from arbtree.data.tables.cells import (
     tidy,
 )
 from arbtree.data.tables.date_reader import no_date, read_dates
+from arbtree.data.tables.inference.roles import weights
 from arbtree.data.tables.number_reader import NumberReader, other_unit
 from arbtree.data.tables.numbers import TIME_UNITS, is_optional
-from arbtree.data.tables.roles import weights
 from arbtree.data.tables.table import Chunk, Table
 from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
 from arbtree.errors import UserError
@@ -66,7 +66,7 @@ class Encoder:
         labels = self._labels(chunk) if schema.label else np.zeros(len(chunk), np.int32)
         groups = _groups(chunk.words(schema.group), chunk.ids) if schema.group else None
         described = labels, weights(chunk, schema.weight), chunk.ids, groups
-        return Rows(schema.space, packed, numbers, *described, np.stack(hashes, axis=1) if hashes else None)
+        return Rows(schema.layout, packed, numbers, *described, np.stack(hashes, axis=1) if hashes else None)
 
     def names(self, chunk: Chunk) -> pa.Array | None:
         if self.schema.id is None:

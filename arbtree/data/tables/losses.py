@@ -29,7 +29,7 @@ _DAY_AND_MONTH = re.compile(r"%[dm].?%[dm]")
 
 
 @dataclass(frozen=True)
-class Loss:
+class LostDetail:
     reason: str  # follows the column's name
     remedy: str  # follows "shard it again"
     in_gaps: bool = False  # whether it is the missing cells that may have held something
@@ -44,11 +44,11 @@ class Loss:
         )
 
 
-def left_out(name: str, wanted: Column) -> Loss:
-    return Loss("was left out", _as(name, wanted))
+def left_out(name: str, wanted: Column) -> LostDetail:
+    return LostDetail("was left out", _as(name, wanted))
 
 
-def losses(own: Column, wanted: Column) -> Iterator[Loss]:
+def losses(own: Column, wanted: Column) -> Iterator[LostDetail]:
     """Of a column that the shards hold as `own`, and the model reads as `wanted`."""
     match own, wanted:
         case CategoryColumn(), _:
@@ -58,18 +58,20 @@ def losses(own: Column, wanted: Column) -> Iterator[Loss]:
         case SequenceColumn(), _:
             if own.alphabet == BASES:
                 reason = "is held as bases, and the model tells other letters and their case apart"
-                yield from (Loss(reason, _with("--categorical", own.name), gaps) for gaps in (False, True))
+                yield from (
+                    LostDetail(reason, _with("--categorical", own.name), gaps) for gaps in (False, True)
+                )
         case DateColumn(), DateColumn():
             if _read_otherwise(own.format, wanted.format):
                 reason = f"was read as {own.format}, and the model reads {wanted.format}"
-                yield Loss(reason, _with("--date-format", wanted.format))
+                yield LostDetail(reason, _with("--date-format", wanted.format))
         case DateColumn(), _:
-            yield Loss("is held as dates, and the model does not read it so", _as(own.name, wanted))
+            yield LostDetail("is held as dates, and the model does not read it so", _as(own.name, wanted))
         case NumberColumn(), _:
             yield from _of_numbers(own, wanted)
 
 
-def taken_for_missing(texts: Sequence[str], wanted: Column) -> Iterator[Loss]:
+def taken_for_missing(texts: Sequence[str], wanted: Column) -> Iterator[LostDetail]:
     """`texts` were given as --missing for the shards, and not for the model."""
     for text in texts:
         if isinstance(wanted, CategoryColumn):
@@ -78,49 +80,55 @@ def taken_for_missing(texts: Sequence[str], wanted: Column) -> Iterator[Loss]:
             is_value = isinstance(wanted, NumberColumn) and bool(re.search(r"\d", text))
         if is_value:
             reason = f"may have held {quoted(text)}, which is a value to the model"
-            yield Loss(reason, f"without --missing {shlex.quote(text)}", in_gaps=True)
+            yield LostDetail(reason, f"without --missing {shlex.quote(text)}", in_gaps=True)
 
 
-def _of_categories(own: CategoryColumn, wanted: Column) -> Iterator[Loss]:
+def _of_categories(own: CategoryColumn, wanted: Column) -> Iterator[LostDetail]:
     """Values that are too rare to be listed are known by their hashes, or in the first format not at all."""
     if own.is_complete:
         return
     reason = f"lists only its {MAX_CATEGORIES:,} most frequent values"
     if not isinstance(own, ManyValuedColumn):
         if type(wanted) is not CategoryColumn or not set(wanted.categories) <= set(own.categories):
-            yield Loss(reason, "with this release of arbtree", in_gaps=True)
+            yield LostDetail(reason, "with this release of arbtree", in_gaps=True)
     elif not isinstance(wanted, CategoryColumn):
-        yield Loss(reason, _as(own.name, wanted))
+        yield LostDetail(reason, _as(own.name, wanted))
     else:
         respelled = pa.array(set(own.categories) - set(wanted.categories), pa.string())
         if (Vocabulary(wanted.categories).places(respelled) != UNKNOWN).any():
-            yield Loss(f"{reason}, which the model spells otherwise", "with the training data's spellings")
+            yield LostDetail(
+                f"{reason}, which the model spells otherwise", "with the training data's spellings"
+            )
 
 
-def _of_numbers(own: NumberColumn, wanted: Column) -> Iterator[Loss]:
+def _of_numbers(own: NumberColumn, wanted: Column) -> Iterator[LostDetail]:
     remedy = _as(own.name, wanted)
     match wanted:
         case DateColumn() if wanted.format.startswith("%Y"):  # which loses no leading zero
             pass
         case DateColumn() | SequenceColumn():
-            yield Loss("is held as numbers, and the model does not read it so", remedy)
+            yield LostDetail("is held as numbers, and the model does not read it so", remedy)
         case NumberColumn():
             if own.decimal and wanted.decimal and own.decimal != wanted.decimal:
                 reason = (
                     f"was read with the decimal mark {own.decimal!r}, and the model's is {wanted.decimal!r}"
                 )
-                yield Loss(reason, _with("--decimal", wanted.decimal))
+                yield LostDetail(reason, _with("--decimal", wanted.decimal))
             if _units_clash(own.unit, wanted.unit):
-                yield Loss(f"is in {quoted(own.unit)}, and the model's is not", "in the training data's unit")
+                yield LostDetail(
+                    f"is in {quoted(own.unit)}, and the model's is not", "in the training data's unit"
+                )
         case CategoryColumn() if own.unit:
-            yield Loss(f"is held as numbers in {quoted(own.unit)}, and the model reads categories", remedy)
+            yield LostDetail(
+                f"is held as numbers in {quoted(own.unit)}, and the model reads categories", remedy
+            )
         case CategoryColumn():
             reason = "is held as numbers, and the model reads categories such as {}"
             for text in wanted.categories:
                 if text in NOT_AVAILABLE:
-                    yield Loss(reason.format(quoted(text)), remedy, in_gaps=True)
+                    yield LostDetail(reason.format(quoted(text)), remedy, in_gaps=True)
             if codes := [text for text in wanted.categories if _needs_its_spelling(wanted, text)]:
-                yield Loss(reason.format(quoted(codes[0])), remedy)
+                yield LostDetail(reason.format(quoted(codes[0])), remedy)
 
 
 def _units_clash(own: str, wanted: str) -> bool:

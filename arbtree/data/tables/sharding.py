@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from arbtree.data.partition import Dealer
 from arbtree.data.rows import MANY_GROUPS
 from arbtree.data.schema import Schema
-from arbtree.data.spool import Dealt, write_shards
+from arbtree.data.shard_writer import Dealt, write_shards
+from arbtree.data.splits.partition import Dealer
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, natural_order
 from arbtree.data.tables.encoding import Encoder
-from arbtree.data.tables.formats import local_files, open_table
-from arbtree.data.tables.id_watch import IdWatch
-from arbtree.data.tables.inference import infer_schema
+from arbtree.data.tables.inference.id_watch import IdWatch
+from arbtree.data.tables.inference.kinds import infer_schema
+from arbtree.data.tables.inference.profile import Profile, survey
+from arbtree.data.tables.inference.roles import Roles, assign_roles
+from arbtree.data.tables.inference.spill import SpillFile
+from arbtree.data.tables.readers.formats import local_files, open_table
 from arbtree.data.tables.reading import Reading, Sharding
-from arbtree.data.tables.roles import Roles, assign_roles
-from arbtree.data.tables.stash import Stash
 from arbtree.data.tables.summary import Summary, summarise
-from arbtree.data.tables.survey import Survey, survey
 from arbtree.data.tables.table import Chunk, Table, unnamed
 from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
 from arbtree.errors import UserError
@@ -34,18 +34,18 @@ def shard_tables(
 ) -> Summary:
     """Fills `folder`, which is empty."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        stash = Stash(file)
+        spill = SpillFile(file)
         with local_files(paths, reading.encoding) as files, progress("reading rows", None) as advance:
             tables = [open_table(file, reading) for file in files]
-            surveyed = survey(*_as_one(tables, reading), stash, advance)
+            surveyed = survey(*_as_one(tables, reading), spill, advance)
         schema, findings = infer_schema(surveyed)
         class_counts = _class_counts(surveyed, schema)
-        dealer = Dealer(sharding, schema.space, class_counts)
+        dealer = Dealer(sharding, schema.layout, class_counts)
         watch = IdWatch(findings.ids, surveyed.rows)
         with progress("sharding", surveyed.rows) as advance:
             groups: set[int] = set()
-            batches = _dealt(stash.drain(), Encoder(schema), dealer, watch, groups, advance)
-            entries = write_shards(folder, dealer.shards, schema.space, batches)
+            batches = _dealt(spill.drain(), Encoder(schema), dealer, watch, groups, advance)
+            entries = write_shards(folder, dealer.shards, schema.layout, batches)
     counted = entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
     id_type = str(surveyed.table.types.get(schema.id or "", "")) or None
     manifest = Manifest(schema, dealer.partition, *counted, tuple(findings.empty), id_type)
@@ -74,7 +74,7 @@ def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Rol
     return [first, *(table.select(table.require(needed, f"{first.source} has")) for table in later)], roles
 
 
-def _class_counts(surveyed: Survey, schema: Schema) -> np.ndarray:
+def _class_counts(surveyed: Profile, schema: Schema) -> np.ndarray:
     texts, counts = surveyed.labels.counted()
     places = Vocabulary(schema.classes).places(texts)
     return np.bincount(places[places != UNKNOWN], counts[places != UNKNOWN]).astype(np.int64)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree import codec
+from arbtree.data.outputs.typed import UNDECLARED
 from arbtree.data.rows import Rows
 from arbtree.data.schema import MAX_CATEGORIES, ROW_WEIGHT, Schema
 from arbtree.data.store import ShardFolder, is_shard_folder
@@ -18,13 +19,12 @@ from arbtree.data.tables import dates
 from arbtree.data.tables.cells import NO_TEXT, as_text
 from arbtree.data.tables.decoding import Decoder
 from arbtree.data.tables.encoding import Encoder
-from arbtree.data.tables.files import File
-from arbtree.data.tables.formats import local_files, open_table
+from arbtree.data.tables.inference.roles import usable
 from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
+from arbtree.data.tables.readers.files import File
+from arbtree.data.tables.readers.formats import local_files, open_table
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.roles import usable
 from arbtree.data.tables.table import Chunk, Table, chunks
-from arbtree.data.typed import UNDECLARED
 from arbtree.errors import UserError
 
 TOO_RARE = (
@@ -134,13 +134,13 @@ def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
         return table
     if not reading.no_header and _first_row(table) >= set(attributes):
         return open_table(file, reading)
-    layout = schema.layout or (*filter(None, [schema.id]), *attributes, schema.label)
-    for names in (layout, [name for name in layout if name != schema.label], attributes):
+    order = schema.column_order or (*filter(None, [schema.id]), *attributes, schema.label)
+    for names in (order, [name for name in order if name != schema.label], attributes):
         if len(names) == len(table.names):
             return replace(table, names=tuple(names))
     raise UserError(
         f"{file.source} has {len(table.names):,} columns and no header, and the training data had "
-        f"{len(layout):,}. Give it the same columns in the same order, with or without the label."
+        f"{len(order):,}. Give it the same columns in the same order, with or without the label."
     )
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from arbtree.data.schema import CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, SequenceColumn
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
-from arbtree.data.tables.inference import Findings
-from arbtree.data.tables.roles import NO_LABEL
-from arbtree.data.tables.survey import Survey
+from arbtree.data.tables.inference.kinds import Findings
+from arbtree.data.tables.inference.profile import Profile
+from arbtree.data.tables.inference.roles import NO_LABEL
 from arbtree.errors import abridged
 
 _MOST_NAMES = 24  # of a kind
@@ -68,7 +68,7 @@ class Summary:
         return {subject: fact for subject, fact in facts.items() if fact}
 
 
-def summarise(manifest: Manifest, survey: Survey, findings: Findings) -> Summary:
+def summarise(manifest: Manifest, survey: Profile, findings: Findings) -> Summary:
     schema, class_counts = manifest.schema, manifest.class_counts
     gaps = {column.name: survey.rows - survey.tallies[column.name].filled for column in schema.columns}
     ids = [name for name in (*survey.roles.other_ids, *findings.ids) if name not in (schema.id, schema.group)]

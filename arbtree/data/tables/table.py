@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from arbtree.data.draws import derive, draws
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.tables.cells import Words, by_gist, gist, listed, quoted, words
 from arbtree.data.tables.numbers import Notation
 from arbtree.errors import UserError, suggestion
@@ -157,9 +157,9 @@ class Chunk:
         return len(self.ids)
 
     @cached_property
-    def draws(self) -> np.ndarray:
+    def uniform_hashes(self) -> np.ndarray:
         """[row] keys for sampling. They take no seed, so a table has one schema."""
-        return draws(derive("bin edges"), self.ids).astype(np.float32)
+        return uniform_hashes(derive_seed("bin edges"), self.ids).astype(np.float32)
 
     def where(self, keep: np.ndarray) -> "Chunk":
         if keep.all():

@@ -6,12 +6,12 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import BASES
-from arbtree.data.space import Space
 from arbtree.errors import UserError, require
+from arbtree.learners.numerics.tiles import batches
 from arbtree.learners.recipe import parameter
-from arbtree.learners.tiles import batches
 from arbtree.learners.transform import Mapping, Transform
 
 _LONGEST_WORD = 5
@@ -27,29 +27,31 @@ class Composed(Mapping):
     keep: int
 
     def apply(self, rows: Rows) -> Rows:
-        space = self.image(rows.space)
+        layout = self.image(rows.layout)
         blocks = (rows[first : first + _BLOCK] for first in range(0, len(rows) or 1, _BLOCK))
-        return concatenate([self._applied(block, space) for block in blocks])
+        return concatenate([self._applied(block, layout) for block in blocks])
 
-    def check(self, space: Space) -> Space:
-        fits = _holds_bases(space) and 1 <= self.k <= _LONGEST_WORD and self.keep >= 0
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        fits = _holds_bases(layout) and 1 <= self.k <= _LONGEST_WORD and self.keep >= 0
         require(fits, "a count of words does not suit its rows")
-        return self.image(space)
+        return self.image(layout)
 
-    def image(self, space: Space) -> Space:
-        kept, words = space.sizes[: self.keep], 2 * len(BASES) ** self.k
-        return Space(kept + (_LEVELS + 1,) * words, (False,) * len(kept) + (True,) * words, space.classes)
+    def image(self, layout: FeatureLayout) -> FeatureLayout:
+        kept, words = layout.sizes[: self.keep], 2 * len(BASES) ** self.k
+        return FeatureLayout(
+            kept + (_LEVELS + 1,) * words, (False,) * len(kept) + (True,) * words, layout.classes
+        )
 
-    def _applied(self, rows: Rows, space: Space) -> Rows:
+    def _applied(self, rows: Rows, layout: FeatureLayout) -> Rows:
         """The levels stand for the exact numbers too. As doubles they would take ten times the memory."""
-        codes = rows.space.unpack(rows.packed)
+        codes = rows.layout.unpack(rows.packed)
         halves = np.array_split(codes, 2)
         counts = [kernels.windows.count_words(half, self.k) for half in halves]
         self._fill_in(halves, counts, np.flatnonzero(~codes.all(axis=0)))
         levels = np.concatenate([*map(_levels, counts, map(len, halves))])
         middle = codes[max(len(codes) - self.keep, 0) // 2 :][: self.keep]
-        packed = space.pack(np.concatenate([middle, levels + 1]))
-        return replace(rows, space=space, packed=packed, numbers=np.ascontiguousarray(levels.T))
+        packed = layout.pack(np.concatenate([middle, levels + 1]))
+        return replace(rows, layout=layout, packed=packed, numbers=np.ascontiguousarray(levels.T))
 
     def _fill_in(self, halves: list[np.ndarray], counts: list[np.ndarray], gapped: np.ndarray) -> None:
         """Unknown words count like the window's known ones. Else a sequence's end looks like an exon's."""
@@ -66,8 +68,8 @@ def _levels(counts: np.ndarray, bases: int) -> np.ndarray:
     return np.minimum(every, scaled).clip(max=_LEVELS - 1).astype(np.uint8).take(counts)
 
 
-def _holds_bases(space: Space) -> bool:
-    return set(space.sizes) == {len(BASES) + 1} and not any(space.ordered)
+def _holds_bases(layout: FeatureLayout) -> bool:
+    return set(layout.sizes) == {len(BASES) + 1} and not any(layout.ordered)
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,13 @@ class Composition(Transform):
     keep: int = parameter(60, "middle bases that stay as they are", int, (0, 10**9))
 
     def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
-        self.outcome(rows.space, len(rows))
+        self.outcome(rows.layout, len(rows))
         mapping = Composed(self.k, self.keep)
-        return mapping, concatenate([mapping.apply(batch) for batch in batches(rows, len(rows.space.sizes))])
+        return mapping, concatenate([mapping.apply(batch) for batch in batches(rows, len(rows.layout.sizes))])
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        if not _holds_bases(space):
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
+        if not _holds_bases(layout):
             raise UserError(
                 "composition needs one column of bases and no other. Leave others out with --ignore."
             )
-        return Composed(self.k, self.keep).image(space), rows
+        return Composed(self.k, self.keep).image(layout), rows

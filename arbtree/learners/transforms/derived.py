@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from arbtree.codec import Doubles
+from arbtree.data.feature_layout import BYTE_VALUES, FeatureLayout, bin_edges, bin_numbers
 from arbtree.data.rows import Rows
-from arbtree.data.space import BYTE_VALUES, Space, bin_edges, bin_numbers
 from arbtree.errors import require
 from arbtree.learners.transform import Mapping
 
@@ -26,12 +26,12 @@ class Derived(Mapping):
         """[row, new number]."""
 
     @abstractmethod
-    def count(self, space: Space) -> int:
-        """How many numbers it derives. Raises DamagedError unless it suits `space`."""
+    def count(self, layout: FeatureLayout) -> int:
+        """How many numbers it derives. Raises DamagedError unless it suits `layout`."""
 
-    def keeps(self, space: Space) -> np.ndarray:
+    def keeps(self, layout: FeatureLayout) -> np.ndarray:
         """[attribute] whether it stays."""
-        return np.zeros(len(space.sizes), bool)
+        return np.zeros(len(layout.sizes), bool)
 
     def fitted(self, rows: Rows, numbers: np.ndarray) -> tuple[Self, Rows]:
         """With edges that suit the training rows' new numbers."""
@@ -42,27 +42,29 @@ class Derived(Mapping):
     def apply(self, rows: Rows) -> Rows:
         return self.with_numbers(rows, self.derive(rows))
 
-    def check(self, space: Space) -> Space:
-        require(len(self.edges) == self.count(space), "a transform has the wrong number of results")
-        return self._space(space)
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        require(len(self.edges) == self.count(layout), "a transform has the wrong number of results")
+        return self._space(layout)
 
-    def cost(self, space: Space) -> float:
-        return 10.0 * (len(space.sizes) + len(self.edges))
+    def cost(self, layout: FeatureLayout) -> float:
+        return 10.0 * (len(layout.sizes) + len(self.edges))
 
-    def _space(self, space: Space) -> Space:
-        kept = np.flatnonzero(self.keeps(space))
-        sizes = (*(space.sizes[k] for k in kept), *(len(edges) + 2 for edges in self.edges))
-        return Space(sizes, (*(space.ordered[k] for k in kept), *[True] * len(self.edges)), space.classes)
+    def _space(self, layout: FeatureLayout) -> FeatureLayout:
+        kept = np.flatnonzero(self.keeps(layout))
+        sizes = (*(layout.sizes[k] for k in kept), *(len(edges) + 2 for edges in self.edges))
+        return FeatureLayout(
+            sizes, (*(layout.ordered[k] for k in kept), *[True] * len(self.edges)), layout.classes
+        )
 
     def with_numbers(self, rows: Rows, numbers: np.ndarray) -> Rows:
-        space, kept = self._space(rows.space), self.keeps(rows.space)
-        codes = [*rows.space.unpack(rows.packed)[kept], *map(bin_numbers, self.edges, numbers.T)]
-        exact = np.hstack([rows.numbers[:, kept[list(rows.space.ordered)]], numbers], dtype=float)
+        layout, kept = self._space(rows.layout), self.keeps(rows.layout)
+        codes = [*rows.layout.unpack(rows.packed)[kept], *map(bin_numbers, self.edges, numbers.T)]
+        exact = np.hstack([rows.numbers[:, kept[list(rows.layout.ordered)]], numbers], dtype=float)
         return replace(
-            rows, space=space, packed=space.pack(np.array(codes)), numbers=np.ascontiguousarray(exact)
+            rows, layout=layout, packed=layout.pack(np.array(codes)), numbers=np.ascontiguousarray(exact)
         )
 
 
-def of_numbers(count: int, classes: int) -> Space:
+def of_numbers(count: int, classes: int) -> FeatureLayout:
     """A space like that of so many derived numbers."""
-    return Space((BYTE_VALUES,) * max(count, 1), (True,) * max(count, 1), classes)
+    return FeatureLayout((BYTE_VALUES,) * max(count, 1), (True,) * max(count, 1), classes)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from arbtree.codec import Doubles, stored
+from arbtree.data.feature_layout import FeatureLayout, bin_edges, bin_numbers
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space, bin_edges, bin_numbers
 from arbtree.errors import require
-from arbtree.learners.moments import finite_range
+from arbtree.learners.numerics.moments import finite_range
 from arbtree.learners.recipe import parameter
 from arbtree.learners.transform import Mapping, Transform
 from arbtree.learners.transforms.rankings import separabilities
@@ -23,22 +23,22 @@ class Discretised(Mapping):
     edges: tuple[Doubles, ...]  # of each number
 
     def apply(self, rows: Rows) -> Rows:
-        space, codes = self.check(rows.space), rows.space.unpack(rows.packed)
+        layout, codes = self.check(rows.layout), rows.layout.unpack(rows.packed)
         for attribute, edges, column in zip(
-            np.flatnonzero(rows.space.ordered), self.edges, rows.numbers.T, strict=True
+            np.flatnonzero(rows.layout.ordered), self.edges, rows.numbers.T, strict=True
         ):
             codes[attribute] = bin_numbers(edges, column)
-        return replace(rows, space=space, packed=space.pack(codes), numbers=np.empty((len(rows), 0)))
+        return replace(rows, layout=layout, packed=layout.pack(codes), numbers=np.empty((len(rows), 0)))
 
-    def check(self, space: Space) -> Space:
-        require(len(self.edges) == sum(space.ordered), "the intervals do not suit the numbers")
-        return _with_intervals(space, [len(edges) + 1 for edges in self.edges])
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        require(len(self.edges) == sum(layout.ordered), "the intervals do not suit the numbers")
+        return _with_intervals(layout, [len(edges) + 1 for edges in self.edges])
 
 
-def _with_intervals(space: Space, intervals: list[int]) -> Space:
-    sizes = np.array(space.sizes)
-    sizes[list(space.ordered)] = np.add(intervals, 1)
-    return Space(tuple(sizes.tolist()), (False,) * len(sizes), space.classes)
+def _with_intervals(layout: FeatureLayout, intervals: list[int]) -> FeatureLayout:
+    sizes = np.array(layout.sizes)
+    sizes[list(layout.ordered)] = np.add(intervals, 1)
+    return FeatureLayout(tuple(sizes.tolist()), (False,) * len(sizes), layout.classes)
 
 
 @dataclass(frozen=True)
@@ -57,18 +57,18 @@ class Discretize(Transform):
         mapping = Discretised(tuple(self._edges(column, counted) for column in rows.numbers.T))
         return mapping, mapping.apply(rows)
 
-    def cost(self, space: Space, rows: int) -> float:
-        return (3e-4 + 4e-8 * rows) * sum(space.ordered)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return (3e-4 + 4e-8 * rows) * sum(layout.ordered)
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        return _with_intervals(space, [self.bins] * sum(space.ordered)), rows
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
+        return _with_intervals(layout, [self.bins] * sum(layout.ordered)), rows
 
     def _edges(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
         if self.by == "width":
             return np.unique(np.linspace(*finite_range(numbers), self.bins + 1)[1:-1])
         if len(fine := bin_edges(numbers)) == 0:
             return fine
-        classes = rows.space.classes
+        classes = rows.layout.classes
         cells = bin_numbers(fine, numbers) * np.int64(classes) + rows.labels
         counts = np.bincount(cells, rows.weights, (len(fine) + 2) * classes).reshape(-1, classes)[1:]
         return fine[(_even_cuts if self.by == "frequency" else _separating_cuts)(counts, self.bins)]

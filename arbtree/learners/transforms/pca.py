@@ -8,13 +8,13 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Floats, FloatTable, stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import require
 from arbtree.learners.checks import bounded
-from arbtree.learners.features import Features, likely_width
+from arbtree.learners.numerics.features import Features, likely_width
+from arbtree.learners.numerics.tiles import batches, by_batch, tiled, untiled
 from arbtree.learners.recipe import parameter
-from arbtree.learners.tiles import batches, by_batch, tiled, untiled
 from arbtree.learners.transform import Mapping, Transform, Unchanged
 from arbtree.learners.transforms.derived import Derived, of_numbers
 
@@ -33,12 +33,12 @@ class Projected(Derived):
     def derive(self, rows: Rows) -> np.ndarray:
         def project(batch: Rows) -> np.ndarray:
             centred = self.features.tiles(batch) - self.means[:, None]
-            return untiled(kernels.dense.product(centred, self.axes), len(batch))
+            return untiled(kernels.distances.dense.product(centred, self.axes), len(batch))
 
         return by_batch(project, rows, self.features.width)
 
-    def count(self, space: Space) -> int:
-        self.features.check(space)
+    def count(self, layout: FeatureLayout) -> int:
+        self.features.check(layout)
         shapes = len(self.means) == self.axes.shape[1] == self.features.width
         require(shapes and bounded(self.means, self.axes), "a projection is malformed")
         return len(self.axes)
@@ -66,14 +66,14 @@ class Pca(Transform):
             variances = deviations**2
         else:
             variances, axes = _decomposed(
-                sum(kernels.dense.cross(tiles, tiles) for tiles in map(tiled, spreads))
+                sum(kernels.distances.dense.cross(tiles, tiles) for tiles in map(tiled, spreads))
             )
         keep = self.keep or 1 + np.searchsorted(np.cumsum(variances), _EXPLAINED * variances.sum())
         mapping = Projected((), features, means.astype(np.float32), axes[:keep].astype(np.float32, "C"))
         return mapping.fitted(rows, mapping.derive(rows))
 
-    def cost(self, space: Space, rows: int) -> float:
-        width = likely_width(space)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        width = likely_width(layout)
         return (
             2e-3
             + 1e-4 * min(width, self.keep or width)
@@ -81,9 +81,9 @@ class Pca(Transform):
             + 1e-9 * width * min(width, rows) ** 2
         )
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        width = min(likely_width(space), rows)
-        return of_numbers(min(self.keep or width // 2, width), space.classes), rows
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
+        width = min(likely_width(layout), rows)
+        return of_numbers(min(self.keep or width // 2, width), layout.classes), rows
 
 
 def _decomposed(matrix: Any) -> tuple[np.ndarray, np.ndarray]:

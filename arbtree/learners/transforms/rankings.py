@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
-from arbtree.learners.counting import class_counts, pool_bins
-from arbtree.learners.moments import LARGEST, mean_and_deviation
+from arbtree.learners.numerics.counting import class_counts, pool_bins
+from arbtree.learners.numerics.moments import LARGEST, mean_and_deviation
+from arbtree.learners.numerics.scores import logs
 from arbtree.learners.recipe import parameter, several
-from arbtree.learners.scores import logs
 from arbtree.learners.transform import Ranking
 
 _ORDERING_CLASSES = 4  # by whose shares categories are put in order
@@ -52,8 +52,8 @@ class MutualInformation(Ranking):
     bins: int = parameter(8, "bins of a number", int, (2, 255), (3, 20))
 
     def merits(self, rows: Rows) -> np.ndarray:
-        pool, counts = pool_bins(rows.space, class_counts(rows), self.bins)
-        firsts, sizes = pool[rows.space.packing.first_bin[:-1]], np.bincount(rows.labels, rows.counts())
+        pool, counts = pool_bins(rows.layout, class_counts(rows), self.bins)
+        firsts, sizes = pool[rows.layout.packing.first_bin[:-1]], np.bincount(rows.labels, rows.counts())
         by_chance = counts.sum(axis=1, keepdims=True) * (rows.class_weights() / rows.weights.sum())
         terms = (counts * logs(counts / np.where(counts > 0, by_chance, 1))).sum(axis=1)
         freedom = (np.add.reduceat(counts.any(axis=1), firsts, dtype=int) - 1) * (np.count_nonzero(sizes) - 1)
@@ -73,8 +73,8 @@ class SsvScore(Ranking):
             return max(separabilities(counts[order]).max(initial=0) for order in orders)
 
         heaviest = np.argsort(-rows.class_weights(), kind="stable")[:_ORDERING_CLASSES]
-        blocks = np.split(class_counts(rows), rows.space.packing.first_bin[1:-1])
-        return np.array([*map(best, blocks, rows.space.ordered)])
+        blocks = np.split(class_counts(rows), rows.layout.packing.first_bin[1:-1])
+        return np.array([*map(best, blocks, rows.layout.ordered)])
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class MeanRank(Ranking):
         merits = [member.merits(rows) for member in self.members]
         return np.mean([np.searchsorted(np.sort(own), own) for own in merits], axis=0)
 
-    def cost(self, space: Space, rows: int) -> float:
-        return sum(member.cost(space, rows) for member in self.members)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return sum(member.cost(layout, rows) for member in self.members)
 
 
 def separabilities(counts: np.ndarray) -> np.ndarray:
@@ -105,18 +105,18 @@ def _class_sums(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     A category's column is 1 on its rows. A number stands in its first bin, standardised, with gaps at 0.
     """
-    space, counts, sums = rows.space, rows.counts(), class_counts(rows)
-    sums[np.repeat(space.ordered, space.sizes)] = 0
+    layout, counts, sums = rows.layout, rows.counts(), class_counts(rows)
+    sums[np.repeat(layout.ordered, layout.sizes)] = 0
     squares = sums.sum(axis=1)
     mean, deviation = mean_and_deviation(rows.numbers, counts)
     known = np.isfinite(rows.numbers) & (deviation > 0)
     centred = rows.numbers.clip(-LARGEST, LARGEST) - mean
     scaled = np.divide(centred, deviation, out=np.zeros(known.shape), where=known)
-    for first, column in zip(space.packing.first_bin[:-1][list(space.ordered)], scaled.T, strict=True):
-        sums[first] = np.bincount(rows.labels, column * counts, space.classes)
+    for first, column in zip(layout.packing.first_bin[:-1][list(layout.ordered)], scaled.T, strict=True):
+        sums[first] = np.bincount(rows.labels, column * counts, layout.classes)
         squares[first] = (column * column * counts).sum()
-    return np.bincount(rows.labels, counts, space.classes), sums, squares
+    return np.bincount(rows.labels, counts, layout.classes), sums, squares
 
 
 def _by_attribute(rows: Rows, combine: np.ufunc, by_bin: np.ndarray) -> np.ndarray:
-    return combine.reduceat(by_bin, rows.space.packing.first_bin[:-1])
+    return combine.reduceat(by_bin, rows.layout.packing.first_bin[:-1])

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
-from arbtree.learners.clusters import k_means, nearest_centres
-from arbtree.learners.features import Features
-from arbtree.learners.neighbourhood import Euclidean, Neighbourhood, scanning_cost
+from arbtree.learners.neighbours.neighbourhood import Euclidean, Neighbourhood, scanning_cost
+from arbtree.learners.numerics.features import Features
+from arbtree.learners.numerics.kmeans import k_means, nearest_centres
+from arbtree.learners.numerics.shuffle import shuffled
 from arbtree.learners.recipe import parameter
-from arbtree.learners.sampling import shuffled
 from arbtree.learners.transform import Mapping, Transform, Unchanged
 
 
@@ -26,8 +26,8 @@ class RowSelection(Transform):
     def choose(self, rows: Rows) -> Rows:
         """Of rows in random order. Every class keeps at least one."""
 
-    def cost(self, space: Space, rows: int) -> float:
-        return 2 * scanning_cost(space, rows, rows)
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return 2 * scanning_cost(layout, rows, rows)
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Condense(RowSelection):
             joining = np.flatnonzero(~kept & ~right & (gaps > 0))[: 1 + kept.sum() // 8]
         return rows[kept]
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        return space, 1 + rows // 3
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
+        return layout, 1 + rows // 3
 
 
 @dataclass(frozen=True)
@@ -90,5 +90,5 @@ class Prototypes(RowSelection):
             np.add.at(weights, middles[nearest_centres(points, centres)], rows.weights[own])
         return rows.weighted(weights)[weights > 0]
 
-    def outcome(self, space: Space, rows: int) -> tuple[Space, int]:
-        return space, 1 + int(self.share * rows)
+    def outcome(self, layout: FeatureLayout, rows: int) -> tuple[FeatureLayout, int]:
+        return layout, 1 + int(self.share * rows)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from arbtree.codec import Doubles, stored
+from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.data.space import Space
 from arbtree.errors import require
-from arbtree.learners.moments import LARGEST, finite_range, mean_and_deviation
+from arbtree.learners.numerics.moments import LARGEST, finite_range, mean_and_deviation
 from arbtree.learners.recipe import parameter
 from arbtree.learners.transform import Mapping, Transform
 from arbtree.learners.transforms.derived import Derived
@@ -70,10 +70,10 @@ class Scaled(Mapping):
     def apply(self, rows: Rows) -> Rows:
         return replace(rows, numbers=_scaled(rows.numbers, self.centres, self.units))
 
-    def check(self, space: Space) -> Space:
-        require(len(self.centres) == len(self.units) == sum(space.ordered), "a scale is malformed")
+    def check(self, layout: FeatureLayout) -> FeatureLayout:
+        require(len(self.centres) == len(self.units) == sum(layout.ordered), "a scale is malformed")
         require(np.isfinite([self.centres, self.units]).all() and self.units.all(), "a scale is out of range")
-        return space
+        return layout
 
 
 @stored("scaled by row")
@@ -85,12 +85,12 @@ class ScaledByRow(Derived):
         columns = rows.numbers.T
         return _scaled(columns, *self.ruler.measure(columns, np.ones(len(columns)))).T
 
-    def count(self, space: Space) -> int:
-        require(any(space.ordered), "a scale has no numbers")
-        return sum(space.ordered)
+    def count(self, layout: FeatureLayout) -> int:
+        require(any(layout.ordered), "a scale has no numbers")
+        return sum(layout.ordered)
 
-    def keeps(self, space: Space) -> np.ndarray:
-        return np.logical_not(space.ordered)
+    def keeps(self, layout: FeatureLayout) -> np.ndarray:
+        return np.logical_not(layout.ordered)
 
 
 @dataclass(frozen=True)

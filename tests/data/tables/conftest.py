@@ -8,7 +8,7 @@ from arbtree import codec
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
-from arbtree.data.tables import delimited
+from arbtree.data.tables.readers import delimited
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import open_stream
 

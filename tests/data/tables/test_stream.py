@@ -35,7 +35,7 @@ def test_a_missing_column_is_named(pets, write):
 
 def test_an_unseen_category_is_missing_and_counted(pets, write):
     rows, stream = pets.stream(write("age,pet / 0,emu / 0, / 0,emu / 0,cat"), "unlabelled")
-    assert rows.space.unpack(rows.packed)[1].tolist() == [0, 0, 0, 1]
+    assert rows.layout.unpack(rows.packed)[1].tolist() == [0, 0, 0, 1]
     assert stream.unseen == {"pet": 2}
 
 

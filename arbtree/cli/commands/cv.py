@@ -1,0 +1,208 @@
+"""`arbtree cv`: cross-validate one setting, or every combination of many."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from arbtree import codec
+from arbtree.cli import options, training
+from arbtree.cli.combine import combine
+from arbtree.cli.commands.recipes import recipes_help
+from arbtree.cli.commands.train import MODEL_OPTIONS
+from arbtree.cli.output import report, sweep_table
+from arbtree.cli.tables import open_shards, reading_options
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.threads import in_threads
+from arbtree.data.splits.folds import MAX_FOLDS
+from arbtree.data.store import Manifest, ShardFolder, is_shard_folder
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.errors import UserError
+from arbtree.metrics import rare_classes
+from arbtree.training.checkpoints import Checkpoints, digest
+from arbtree.training.memory import root_room
+from arbtree.tree.settings import TreeSettings
+from arbtree.validation.parts import SETTING, Row, Whole
+from arbtree.validation.source import Source, open_source
+from arbtree.validation.sweep import Family, FoldPlan, Sweep, threads_for
+
+_MOST_TREES = 1_000_000
+_FAMILY = ("seed", "partition", "shards", "learner")  # what decides the leaves; the first changes slowest
+_EXAMPLES = options.example(
+    "arbtree cv splice.csv --learner id3 --learner bayes --merge different,vote --shards 1,8,32",
+    "sbatch --array 1-5 --wrap 'srun arbtree cv --fold $SLURM_ARRAY_TASK_ID' -o fold-%a.log",
+    "arbtree cv --combine fold-*.log --plot sweep.png",
+)
+
+
+def _swept(option: click.Option) -> click.Option:
+    """An option of `train`, made to take many values. Recipes hold commas, so theirs is repeated instead."""
+    is_recipe = isinstance(option.type, training.RecipeType)
+    return click.Option(
+        option.opts,
+        type=option.type if is_recipe else options.CommaList(option.type),
+        multiple=True,
+        default=[option.default] if isinstance(option.default, str | int) else [],
+        metavar=option.metavar and f"{option.metavar},...",
+        show_default=option.show_default,
+        help=option.help,
+        callback=lambda _, __, given: list(dict.fromkeys(given if is_recipe else sum(given, ()))) or [None],
+    )
+
+
+class _SweepOrCombine(click.Command):
+    """With --combine it is another command, which takes other arguments."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        if "--combine" not in args:
+            return super().make_context(info_name, args, parent, **extra)
+        rest = [word for word in args if word != "--combine"]
+        return combine.make_context(f"{info_name} --combine", rest, parent, **extra)
+
+
+@click.command(
+    cls=_SweepOrCombine, params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{recipes_help()}\n\n{_EXAMPLES}"
+)
+@training.data
+@click.option("--folds", type=click.IntRange(2, MAX_FOLDS), default=5, metavar="N", help="Stratified folds.")
+@click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Each has new folds.")
+@click.option("--fold", type=int, metavar="K", help="Test on this fold alone, counted from 1.")
+@click.option("--combine", is_flag=True, expose_value=False, help="Join the outputs of --fold: FILE...")
+@reading_options
+@training.memory
+@options.plot("a score against the shards")
+@sweep_table.plot_score
+@options.force
+@options.as_json_lines
+@click.pass_obj
+def cv(
+    comm: Communicator,
+    data: Path,
+    folds: int,
+    repeats: int,
+    fold: int | None,
+    reading: Reading,
+    memory: int | None,
+    plot: Path | None,
+    plot_score: str | None,
+    force: bool,
+    as_json: bool,
+    **swept: list[Any],
+) -> None:
+    """Cross-validate one setting, or sweep many.
+
+    DATA is a shard folder (default ./shards) or a table. Repeat --learner and --arbiter, and give the other
+    training options comma lists: each combination gets a row. One shard is the baseline.
+    """
+    splits = FoldPlan(folds, repeats, fold)
+    _check(splits, swept)
+    training.note_missing_launcher()
+    with ExitStack() as stack:
+        figure = stack.enter_context(options.figure_for(plot if comm.is_leader else None, [data], force))
+        first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
+        folder = stack.enter_context(
+            open_shards(data, reading, Sharding() if is_shard_folder(data) else first, comm)
+        )
+        families = list(_families(swept, folder))
+        whole = _whole(folder.manifest, families, splits, memory)
+        more = vars(whole) if fold else {}
+        show = report.json_lines() if as_json else sweep_table.table(_settings(families), list(more))
+
+        def validate(ranks: Communicator) -> list[Row]:
+            source = open_source(folder, None if is_shard_folder(data) else first.seed, ranks)
+            return _run(source, families, splits, memory, lambda row: show({**row, **more}))
+
+        threads = threads_for(folder, families, comm, memory)
+        rows = in_threads(threads, validate) if threads > 1 else validate(comm)
+        if figure:
+            from arbtree.cli.output.sweep_plot import draw_sweep
+
+            draw_sweep(figure, rows, plot_score or whole.criterion, f"{data.name}, {folds} folds")
+    sweep_table.conclude(rows, whole.criterion)
+    if fold:
+        report.note(f"This is fold {fold} of {folds}. `arbtree cv --combine FILE...` joins them all.")
+
+
+def _check(splits: FoldPlan, swept: Mapping[str, Sequence[Any]]) -> None:
+    if splits.only not in (None, *range(1, splits.folds + 1)):
+        remedy = f"the folds are numbered from 1 to {splits.folds}, as with --array=1-{splits.folds}."
+        raise click.BadParameter(remedy, param_hint="--fold")
+    if (trees := math.prod(map(len, swept.values())) * len(list(splits))) > _MOST_TREES:
+        raise UserError(f"This sweep has {trees:,} trees, and the limit is {_MOST_TREES:,}. Run it in parts.")
+
+
+def _combinations(swept: Mapping[str, Sequence[Any]], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for values in itertools.product(*(swept[name] for name in names)):
+        yield dict(zip(names, values, strict=True))
+
+
+def _families(swept: Mapping[str, Sequence[Any]], folder: ShardFolder) -> Iterator[Family]:
+    rest = [field.name for field in dataclasses.fields(TreeSettings) if field.name not in _FAMILY]
+    for shared in _combinations(swept, _FAMILY):
+        shards, partition = shared.pop("shards"), shared.pop("partition")
+        sharding = Sharding(
+            shards or len(folder.sizes), partition or folder.manifest.partition, shared["seed"]
+        )
+        yield Family(sharding, tuple(TreeSettings(**shared, **own) for own in _combinations(swept, rest)))
+
+
+def _run(
+    source: Source, families: Sequence[Family], splits: FoldPlan, memory: int | None, show: report.RowPrinter
+) -> list[Row]:
+    """A sweep has no output file to keep its work beside, so it uses the current folder if it may."""
+    checkpoints = Checkpoints.within(
+        Path(), (source.folder.manifest, repr((families, splits, memory))), source.comm
+    )
+    sweep = Sweep(source, families, splits, checkpoints if os.access(".", os.W_OK) else Checkpoints(), memory)
+    if source.copies and source.comm.is_leader:
+        report.note("Note: some rows stand more than once. Each shares a fold with its copies.")
+    if sweep.done and source.comm.is_leader:
+        report.note(f"Resuming: an earlier run finished {len(sweep.done):,} of this sweep's folds.")
+    rows: list[Row] = []
+    try:
+        with sweep.checkpoints.resumable():
+            for sharding, settings, score in sweep.results(report.progress):
+                facts = {**_described(sharding, settings), **vars(score), "fold": splits.only}
+                rows.append({name: facts[name] for name in sweep_table.COLUMNS})
+                show(rows[-1])
+    except BrokenPipeError:  # the reader has all that it wants
+        checkpoints.remove(source.comm.among([source.comm.rank]))
+        raise
+    checkpoints.remove(source.comm)
+    return rows
+
+
+def _described(sharding: Sharding, settings: TreeSettings) -> dict[str, Any]:
+    learner, arbiter = str(settings.learner), str(settings.arbiter_in_force)
+    cap = _cap(settings.cap_in_force)
+    return {**vars(sharding), **vars(settings), "learner": learner, "arbiter": arbiter, "cap": cap}
+
+
+def _cap(cap: float | str) -> float | str:
+    """As it would be typed."""
+    if isinstance(cap, str):
+        return cap
+    return "none" if cap == math.inf else int(cap) if cap % 1 == 0 else cap
+
+
+def _settings(families: Sequence[Family]) -> list[Row]:
+    return [_described(family.sharding, member) for family in families for member in family.members]
+
+
+def _whole(manifest: Manifest, families: Sequence[Family], splits: FoldPlan, memory: int | None) -> Whole:
+    settings = sorted(sweep_table.grouped(_settings(families), SETTING))
+    rooms = {root_room(manifest, member, memory) for family in families for member in family.members}
+    key = codec.encode((manifest, repr((settings, sorted(rooms), splits.folds, splits.repeats))))
+    criterion = "average_precision" if rare_classes(np.array(manifest.class_counts)).any() else "accuracy"
+    return Whole(splits.folds, splits.repeats, len(settings), criterion, digest(key)[:12])

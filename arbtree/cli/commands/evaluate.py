@@ -1,0 +1,153 @@
+"""`arbtree evaluate`: score a model on labelled rows."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import numpy as np
+
+from arbtree.cli import options
+from arbtree.cli.output import report
+from arbtree.cli.tables import model_reading_options
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.ordered_map import deal, in_turn, roles, serve
+from arbtree.data.rows import Rows
+from arbtree.data.tables.reading import Reading
+from arbtree.errors import UserError
+from arbtree.metrics import ClassScores, Curve, Scores, rare_classes
+from arbtree.tree.trained import TrainedTree, load_tree
+
+if TYPE_CHECKING:
+    from arbtree.data.tables.stream import Stream
+
+_UNKNOWN = "(unknown to the model)"
+_MOST_CURVES = 20
+_MOST_CONFUSED = 30  # classes in a printed confusion matrix
+_Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels, probabilities and weights
+
+
+@click.command(epilog=options.example("arbtree evaluate model.arb test.csv --plot curves.png"))
+@options.model
+@click.argument("data", type=options.PATH)
+@options.plot("precision-recall curves")
+@options.trust
+@options.force
+@options.as_json
+@model_reading_options
+@click.pass_obj
+def evaluate(
+    comm: Communicator,
+    model: Path,
+    data: Path,
+    plot: Path | None,
+    trust: bool,
+    force: bool,
+    as_json: bool,
+    reading: Reading,
+) -> None:
+    """Score a model on a labelled table or a shard folder.
+
+    The rows should be new to the model. With only one table, use `arbtree cv`.
+    """
+    tree = load_tree(model, trust)
+    if not comm.is_leader:
+        _, hands = roles(data, comm)
+        if hands.is_leader:
+            _score_share(tree, data, reading, comm)
+        else:
+            serve(hands, partial(_score, tree))
+        return
+    with options.figure_for(plot, [model, data], force) as figure:
+        scored = _score_all(tree, data, reading, comm)
+        classes = [*tree.schema.classes, _UNKNOWN][: scored[1].shape[1]]
+        if figure:
+            from arbtree.cli.output.plots import draw_curves
+
+            draw_curves(figure, _curves(classes, *scored), f"{model.name} on {data.name}")
+    (_print_json if as_json else _print_text)(classes, Scores.of(*scored))
+
+
+def _score(tree: TrainedTree, rows: Rows) -> _Scored:
+    return rows.labels, tree.probabilities(rows), rows.weights
+
+
+def _score_share(
+    tree: TrainedTree, data: Path, reading: Reading, comm: Communicator
+) -> tuple[list[_Scored], "Stream"]:
+    """Run by each rank that reads. The leader gets the scores of all."""
+    from arbtree.cli.scoring import open_share, pieces
+
+    readers, hands = roles(data, comm)
+    parts = []
+    with open_share(data, tree, reading, comm) as stream, report.progress("scoring") as advance:
+        batches = (piece.rows for piece in pieces(stream.labelled(), tree))
+        for part in in_turn(readers, deal(hands, partial(_score, tree), batches)):
+            parts.append(part)
+            advance(len(part[0]))
+    return parts, stream
+
+
+def _score_all(tree: TrainedTree, data: Path, reading: Reading, comm: Communicator) -> _Scored:
+    """Labels that the model lacks become one more class, to which it gives no chance."""
+    from arbtree.cli.scoring import note_surprises, tally
+
+    parts, stream = _score_share(tree, data, reading, comm)
+    if not parts:
+        raise UserError(f"{data} has no labelled rows. `arbtree predict` classifies rows without labels.")
+    labels, probabilities, weights = map(np.concatenate, zip(*parts, strict=True))
+    if (unknown := labels < 0).all():
+        raise UserError(
+            f"{data} has only labels that the model lacks: {tally(stream.unknown_labels)}. Spell them as "
+            f"in training ({report.listed(tree.schema.classes)}), or name their column with --label."
+        )
+    note_surprises(stream)
+    if len(labels) == tree.outline.rows:
+        report.note(
+            "Note: the model learned from just as many rows. If these are the same, the scores flatter it, "
+            "and `arbtree cv` gives honest ones."
+        )
+    if unknown.any():
+        report.note(f"Note: labels that the model lacks count as errors: {tally(stream.unknown_labels)}.")
+        labels[unknown], probabilities = probabilities.shape[1], np.pad(probabilities, [(0, 0), (0, 1)])
+    return labels, probabilities, weights
+
+
+def _curves(
+    classes: Sequence[str], labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> dict[str, Curve]:
+    sizes = np.bincount(labels, weights)
+    smallest = sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__)[:_MOST_CURVES]
+    return {classes[at]: Curve.of(labels == at, probabilities[:, at], weights) for at in sorted(smallest)}
+
+
+def _print_json(classes: Sequence[str], scores: Scores) -> None:
+    per_class = dict(zip(classes, map(dataclasses.asdict, scores.per_class), strict=True))
+    report.as_json({**vars(scores), "classes": classes, "confusion": _counts(scores), "per_class": per_class})
+
+
+def _print_text(classes: Sequence[str], scores: Scores) -> None:
+    per_class = dict(zip(classes, scores.per_class, strict=True))
+    is_rare = rare_classes(scores.confusion.sum(axis=1))
+    if rare := [name for name in compress(classes, is_rare) if name != _UNKNOWN]:
+        ranking = [[name, per_class[name].average_precision, per_class[name].top_k_accuracy] for name in rare]
+        report.table(["class under 1%", "average precision", "top-k accuracy"], ranking)
+        report.lines([""])
+    overall = ("rows", "accuracy", "balanced_accuracy", "log_loss")
+    report.summary({name.replace("_", " "): getattr(scores, name) for name in overall})
+    report.lines([""])
+    header = ["class", *(field.name for field in dataclasses.fields(ClassScores))]
+    report.table(header, [[name, *dataclasses.astuple(figures)] for name, figures in per_class.items()])
+    if len(classes) <= _MOST_CONFUSED:
+        report.lines([""])
+        rows = [[name, *counts] for name, counts in zip(classes, _counts(scores), strict=True)]
+        report.table(["true \\ predicted", *classes], rows)
+
+
+def _counts(scores: Scores) -> np.ndarray:
+    """The confusion matrix, in whole numbers unless the weights make fractions."""
+    whole = (scores.confusion % 1 == 0).all() and scores.confusion.max() < 2**53
+    return scores.confusion.astype(np.int64) if whole else scores.confusion

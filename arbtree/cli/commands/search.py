@@ -1,0 +1,202 @@
+"""`arbtree search`."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arbtree import codec
+from arbtree.cli import options, training
+from arbtree.cli.output import leaderboard, report
+from arbtree.cli.tables import open_rows, open_shards, reading_options, sharding_options
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.shutdown import winding_up
+from arbtree.data.outputs import atomic
+from arbtree.data.rows import Rows, concatenate
+from arbtree.data.schema import Schema
+from arbtree.data.store import ShardFolder, is_shard_folder
+from arbtree.data.tables.reading import Reading, Sharding
+from arbtree.errors import UserError
+from arbtree.search.course import SearchConfig, as_model, conduct
+from arbtree.search.criteria import CRITERIA
+from arbtree.search.exam import Exam, cross_validated, sample_of, validated_on
+from arbtree.search.growing import StoppedError, grown
+from arbtree.search.hands import follow
+from arbtree.search.limits import Budget
+from arbtree.search.schemes import Scheme
+
+_DEFAULT_BUDGET = 60.0
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_FOLDER = click.Path(path_type=Path, file_okay=False)
+_EXAMPLES = options.example(
+    "arbtree search table.csv --budget 2m",
+    "mpirun -n 32 arbtree search --budget 1h --cache trials",
+    "arbtree search wide.csv --trials 50 --scheme 'select(rank=?ranking) | ?classifier'",
+)
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) *(s|m|min|h|)", text.strip().lower())
+    if not match or not float(match[1]):
+        raise click.BadParameter(f"{text!r} is no length of time. Write it like 45s, 10m or 1.5h.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _schemes(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> list[Scheme]:
+    try:
+        return [Scheme(text) for text in texts]
+    except UserError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+@click.command(epilog=_EXAMPLES)
+@training.data
+@options.output("best.arb", "The model file to write.")
+@click.option(
+    "--budget",
+    metavar="TIME",
+    callback=_seconds,
+    help="For the whole command, such as 45s, 10m or 2h.  [default: 60s, or none with --trials]",
+)
+@click.option("--trials", type=click.IntRange(1), metavar="N", help="Try N recipes. Alone, it is repeatable.")
+@click.option("--patience", type=click.IntRange(1), metavar="N", help="Stop after N trials with no gain.")
+@click.option("--target", type=options.Number(0), metavar="SCORE", help="Stop at a score this good.")
+@click.option(
+    "--criterion",
+    type=click.Choice(CRITERIA, False),
+    help="What to optimise.  [default: accuracy, or log-loss where a class is under 1%]",
+)
+@click.option(
+    "--alpha",
+    type=options.Number(0),
+    default=1.0,
+    help="A score is the mean over the folds, made worse by so many deviations.",
+)
+@click.option(
+    "--scheme",
+    "schemes",
+    multiple=True,
+    callback=_schemes,
+    help="Search only this recipe, filling its holes: ?classifier, ?transform, ?ranking. Repeatable.",
+)
+@click.option("--validation", type=options.PATH, metavar="FILE", help="Rank on these rows, not by folds.")
+@click.option("--cache", type=_FOLDER, metavar="DIR", help="Keep trials here, and go on from those it holds.")
+@click.option(
+    "--knowledge",
+    "repositories",
+    type=_FOLDER,
+    multiple=True,
+    metavar="DIR",
+    help="A repository of meta-knowledge. All are read, and the first is added to.",
+)
+@options.plot("the best score over time")
+@options.seed
+@reading_options
+@sharding_options
+@options.force
+@options.as_json
+@click.pass_obj
+def search(
+    comm: Communicator,
+    data: Path,
+    output: Path,
+    validation: Path | None,
+    plot: Path | None,
+    seed: int,
+    reading: Reading,
+    sharding: Sharding,
+    force: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Find the best recipe within a budget, and fit it.
+
+    DATA is a shard folder (default ./shards) or a table. Ctrl-C ends the search early, with the best model
+    so far. The winning recipe can be given to `train --learner`.
+    """
+    brief = _brief(**given)
+    inputs = [data, *filter(None, [validation])]
+    with ExitStack() as stack:
+        draft = stack.enter_context(ExitStack())
+        path = draft.enter_context(comm.on_leader(atomic.new_file(output, atomic.MODEL, inputs, force)))
+        figure = stack.enter_context(
+            options.figure_for(plot if comm.is_leader else None, [*inputs, output], force)
+        )
+        stack.enter_context(_unless_stopped())
+        sharding = dataclasses.replace(sharding, seed=seed)
+        shards = stack.enter_context(open_shards(data, reading, sharding, comm))
+        exam = _exam(shards, validation, reading, seed, comm)
+        stack.enter_context(winding_up(brief.limits.interrupted))
+        if path:
+            with leaderboard.live(brief.limits) as watch:
+                finding = conduct(brief, exam, sum(shards.sizes), comm, watch)
+            path.write_bytes(codec.encode(as_model(finding, shards, exam)))
+            draft.close()  # the model is safe before any tree is grown
+            if figure:
+                leaderboard.draw_progress(figure, finding, data.name)
+        else:
+            follow(comm, exam, brief.limits.interrupted)
+        recipe = comm.broadcast(finding.to_grow if comm.is_leader else None)
+        if recipe and (tree := _grown(recipe, shards, seed, comm, brief.limits)):
+            with atomic.new_file(output, atomic.MODEL, inputs, force) as path:
+                path.write_bytes(tree)
+            finding = dataclasses.replace(finding, learned_from=sum(shards.sizes))
+    if not comm.is_leader:
+        return
+    leaderboard.note_surprises(finding, sum(shards.sizes))
+    (leaderboard.print_json if as_json else leaderboard.print_text)(finding, output, brief.limits.elapsed())
+
+
+def _brief(
+    budget: float | None, trials: int | None, patience: int | None, target: float | None, **rest: Any
+) -> SearchConfig:
+    budget = budget or (math.inf if trials else _DEFAULT_BUDGET)
+    return SearchConfig(Budget(budget, trials or math.inf, patience or math.inf, target), **rest)
+
+
+def _exam(
+    shards: ShardFolder, validation: Path | None, reading: Reading, seed: int, comm: Communicator
+) -> Exam:
+    rows = sample_of(shards, seed, comm)
+    if not validation:
+        return cross_validated(rows, seed)
+    its_reading = Reading() if is_shard_folder(validation) else reading
+    return validated_on(rows, _read(validation, shards.schema, its_reading, comm), seed)
+
+
+def _grown(recipe: str, shards: ShardFolder, seed: int, comm: Communicator, limits: Budget) -> bytes:
+    report.note(f"The winner is saved as fitted on a sample. Growing it on all {sum(shards.sizes):,} rows.")
+    return grown(recipe, shards.path, seed, comm, limits)
+
+
+@contextmanager
+def _unless_stopped() -> Iterator[None]:
+    """Outside the shards' block, whose ordinary end needs messages among the ranks."""
+    try:
+        yield
+    except StoppedError:
+        report.note("Note: the tree was stopped before it was whole, so the model from the sample stands.")
+
+
+def _read(validation: Path, schema: Schema, reading: Reading, comm: Communicator) -> Rows:
+    from arbtree.data.tables.encoding import UNKNOWN
+
+    with open_rows(validation, schema, reading, comm) as stream:
+        parts = [batch.rows[batch.rows.labels != UNKNOWN] for batch in stream.labelled()]
+    if not any(parts):
+        raise UserError(f"{validation} has no row with a label that the data has. Spell them alike.")
+    if unknown := stream.unknown_labels:
+        report.note(
+            f"Note: {unknown.total():,} rows of {validation} are left out, since the data lacks their "
+            f"labels: {report.listed([*unknown])}."
+        )
+    return concatenate(parts)

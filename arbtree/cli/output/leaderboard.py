@@ -1,0 +1,140 @@
+"""What a search shows: its leaders while it runs, its result, and its progress as a plot."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from arbtree.cli.output import report
+from arbtree.search.course import SearchResult
+from arbtree.search.engine import Search
+from arbtree.search.limits import Budget
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN = 10
+_SHOWN_LIVE = 8
+_FIGURES_WIDTH = len("0.0000  0.0000  deviation  ")
+
+
+@dataclass
+class _View:
+    """The search sets the leaders, and another thread may draw them, so the clock runs during a long fit."""
+
+    limits: Budget
+    trials: int = 0
+    criterion: str = ""
+    leaders: Sequence[tuple[float, str]] = ()  # score and recipe
+    logged: float = 0.0  # seconds
+
+    def update(self, search: Search) -> None:
+        criterion, champions = search.board.marker.criterion, search.board.champions()
+        peers = [trial for trial in champions if len(trial.answers) == len(champions[0].answers)]
+        peers.sort(key=lambda trial: -criterion.sign * trial.mark.score)
+        self.trials, self.criterion = len(search.tried), criterion.name
+        self.leaders = [(trial.mark.score, trial.name) for trial in peers[:_SHOWN_LIVE]]
+
+    def log(self, search: Search) -> None:
+        if self.limits.elapsed() >= self.logged + report.LOG_SECONDS:
+            self.logged = self.limits.elapsed()
+            self.update(search)
+            report.note("; best ".join([self._title(), *self._rows()[:1]]))
+
+    def __str__(self) -> str:
+        """It ends in an empty line, for the terminal's ^C, or the prompt after a second one."""
+        table = [f"{'score':6}  recipe, by {self.criterion}", *self._rows()] if self.leaders else []
+        hint = "Stopping." if self.limits.interrupted.is_set() else "Ctrl-C stops, and keeps the best so far."
+        return "\n".join(["", *table, f"{self._title()}. {hint}", ""])
+
+    def _title(self) -> str:
+        budget = f" of {self.limits.budget:,.0f}" if self.limits.timed else ""
+        return f"Trial {self.trials:,}, after {self.limits.elapsed():,.0f}{budget} s"
+
+    def _rows(self) -> list[str]:
+        return [report.plain(f"{score:.4f}  {recipe}") for score, recipe in self.leaders]
+
+
+@contextmanager
+def live(limits: Budget) -> Iterator[Callable[[Search], None]]:
+    """A table on a terminal, and a line now and then in a batch log."""
+    view = _View(limits)
+    if not sys.stderr.isatty():
+        yield view.log
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    def drawn() -> Text:
+        return Text(str(view), no_wrap=True, overflow="ellipsis")
+
+    console = Console(stderr=True)
+    with Live(console=console, get_renderable=drawn, transient=True, redirect_stdout=False):
+        console.show_cursor()  # a signal would leave it hidden
+        yield view.update
+
+
+def note_surprises(finding: SearchResult, rows: int) -> None:
+    if failures := finding.failures:
+        report.note(f"Note: {len(failures):,} of the trials failed, such as {failures[0]}.")
+    if finding.learned_from < rows:
+        report.note(
+            f"Note: for lack of time or memory, some of the model learned from only {finding.learned_from:,} "
+            f"of the {rows:,} rows. To learn from all, give the recipe to `arbtree train --learner`."
+        )
+
+
+def print_json(finding: SearchResult, model: Path, seconds: float) -> None:
+    report.as_json({**_facts(finding, model, seconds), "leaderboard": _rows(finding)})
+
+
+def print_text(finding: SearchResult, model: Path, seconds: float) -> None:
+    facts = {key.replace("_", " "): value for key, value in _facts(finding, model, seconds).items()}
+    report.summary(facts | {"seconds": f"{seconds:.1f}"})
+    report.lines([""])
+    header = ["score", "mean", "deviation", "recipe"]
+    rows = [row | {"recipe": _fitted_to_terminal(row["recipe"])} for row in _rows(finding)]
+    report.table(header, [[row[key] for key in header] for row in rows])
+
+
+def _fitted_to_terminal(recipe: str) -> str:
+    room = shutil.get_terminal_size().columns - _FIGURES_WIDTH
+    return recipe[: room - 1] + "…" if sys.stdout.isatty() and len(recipe) > room > 0 else recipe
+
+
+def _facts(finding: SearchResult, model: Path, seconds: float) -> dict[str, Any]:
+    return {
+        "model": str(model),
+        "recipe": str(finding.standings[0].recipe),
+        "criterion": finding.criterion.name,
+        "score": finding.score,
+        "audit": finding.audit,
+        "audit_rows": finding.audited,
+        "rows": finding.learned_from,
+        "trials": finding.trials,
+        "seconds": seconds,
+    }
+
+
+def _rows(finding: SearchResult) -> list[dict[str, Any]]:
+    return [{"recipe": str(each.recipe), **vars(each.mark)} for each in finding.standings[:_SHOWN]]
+
+
+def draw_progress(figure: Figure, finding: SearchResult, title: str) -> None:
+    sign, axes = finding.criterion.sign, figure.subplots()
+    seconds, scores = np.reshape(finding.history, (-1, 2)).T
+    axes.plot(seconds, scores, ".", color="0.7", label="a trial among its classifier's best")
+    axes.step(seconds, sign * np.fmax.accumulate(sign * scores), where="post", label="the best so far")
+    axes.axhline(finding.standings[0].mark.score, color="C1", linestyle=":", label="the winner")
+    axes.axhline(finding.audit, color="C2", linestyle="--", label="the winner on the audit's rows")
+    axes.set(xlabel="seconds", ylabel=finding.criterion.name, title=report.plain(title))
+    axes.grid(alpha=0.3)
+    axes.legend()

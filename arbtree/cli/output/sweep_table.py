@@ -1,0 +1,71 @@
+"""The rows of a sweep: their columns, what tells them apart, and what they come to."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+
+from arbtree.cli.output import report
+from arbtree.tree.settings import AUTO, TreeSettings
+from arbtree.validation.parts import SETTING, Row
+from arbtree.validation.scores import MEANS
+
+COLUMNS = (
+    *("learner", "merge", "shards", "cap", "pairing", "partition"),
+    *("accuracy", "accuracy_sd", "balanced_accuracy", "log_loss", "average_precision"),
+    *("largest_arbiter_share", "rows", "arity", "arbiter", "seed", "fold", "seconds"),
+)
+_SPARE = ("rows", "largest_arbiter_share", "balanced_accuracy", "seconds")  # on a narrow terminal
+_SPEAK_FOR_THEMSELVES = ("learner", "merge", "pairing", "partition")
+
+plot_score = click.option(
+    "--plot-score",
+    type=click.Choice([*MEANS, "largest_arbiter_share"]),
+    help="What --plot draws.  [default: accuracy, or average_precision where a class is under 1%]",
+)
+
+
+def table(settings: Sequence[Row], more: Sequence[str] = ()) -> report.RowPrinter:
+    """A terminal is too narrow for every column, so it is spared `more` and the fixed settings."""
+    fixed = set(SETTING) - {*COLUMNS[:3], *varied(settings)}
+    return report.running_table((*COLUMNS, *more), {*fixed, "fold", *more}, settings, _SPARE)
+
+
+def conclude(rows: Sequence[Row], criterion: str) -> None:
+    if any(row["merge"] == AUTO and row["largest_arbiter_share"] == 1 for row in rows):
+        report.note("Under --merge auto these rows need no tree: the root saw every row. --cap 1 grows one.")
+    if len(rows) > 1 and not rows[0]["fold"]:
+        report.note(f"The best {criterion}: {_as_typed(max(rows, key=lambda row: row[criterion]))}")
+
+
+def _as_typed(row: Row) -> str:
+    """The command that trains the row's setting."""
+    usual = {**vars(TreeSettings), "arbiter": row["learner"], "cap": AUTO if row["merge"] == AUTO else 1}
+    choices = ("seed",) if row["shards"] == 1 else ("arbiter", "merge", "cap", "pairing", "arity", "seed")
+    names = ["learner", *(name for name in choices if row[name] != usual[name])]
+    typed = " ".join(f"--{name} {shlex.quote(str(row[name]))}" for name in names)
+    if row["shards"] == 1:
+        return f"`baseline {typed}`."
+    return f"`train {typed}`, on {row['shards']} {row['partition']} shards."
+
+
+def varied(rows: Sequence[Row], choices: Sequence[str] = SETTING) -> list[str]:
+    """The choices that tell these rows apart. One that follows from the others does not."""
+    names: list[str] = []
+    for name in choices:
+        if len(grouped(rows, [*names, name])) > len(grouped(rows, names)):
+            names.append(name)
+    return names
+
+
+def grouped(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(name_of(row, names), []).append(row)
+    return groups
+
+
+def name_of(row: Row, names: Sequence[str]) -> str:
+    return ", ".join(
+        str(row[name]) if name in _SPEAK_FOR_THEMSELVES else f"{name} {row[name]}" for name in names
+    )

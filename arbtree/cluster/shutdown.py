@@ -1,0 +1,161 @@
+"""How ranks end together: all with one status, after at most one message.
+
+The job runs in a thread of its own, so that a rank hears of a failure or a signal even inside a kernel.
+Each rank reports its outcome to rank 0, which answers all with the first failure, or with success.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn
+
+from arbtree.cluster.liveness import Lifeline
+from arbtree.data.temporary import discard_temporary_files
+
+if TYPE_CHECKING:
+    from arbtree.cluster.mpi import MpiTransport
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+_WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job runs
+_LEAVE_SECONDS = 5  # for MPI to shut down after a failure
+_STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
+
+_winding_up: list[threading.Event] = []
+_advice: list[str] = []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int = 0  # for the shell
+    message: str = ""
+
+    @classmethod
+    def error(cls, reason: str) -> "Outcome":
+        return cls(1, f"Error: {reason}")
+
+    @classmethod
+    def of_signal(cls, number: int) -> "Outcome":
+        return cls(128 + number, " ".join([f"Stopped by {signal.Signals(number).name}.", *_advice[:1]]))
+
+    @classmethod
+    def decode(cls, notice: bytearray) -> "Outcome":
+        return cls(notice[0], notice[1:].decode())
+
+    def encode(self) -> bytes:
+        return bytes([self.status]) + self.message.encode(errors="backslashreplace")
+
+    def announce(self) -> int:
+        if self.message:
+            with suppress(OSError):  # the terminal may be gone
+                print(self.message, file=sys.stderr, flush=True)
+        return self.status
+
+    def exit_now(self) -> NoReturn:
+        discard_temporary_files()
+        os._exit(self.announce())
+
+
+def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
+    def handle(number: int, _: object) -> None:
+        if _winding_up and not _winding_up[-1].is_set():
+            _winding_up[-1].set()
+        else:
+            stop(Outcome.of_signal(number))
+
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, handle)
+
+
+@contextmanager
+def winding_up(asked: threading.Event) -> Iterator[None]:
+    """Within the block, the first stop signal only sets `asked`, and leaves the ending to the job."""
+    _winding_up.append(asked)
+    try:
+        yield
+    finally:
+        _winding_up.pop()
+
+
+@contextmanager
+def if_stopped(advice: str) -> Iterator[None]:
+    """Within the block, the message of a stop signal ends with `advice`."""
+    _advice.append(advice)
+    try:
+        yield
+    finally:
+        _advice.pop()
+
+
+def start_thread(work: Callable[[], None]) -> threading.Thread:
+    threading.stack_size(_STACK_BYTES)
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+def supervise(transport: "MpiTransport", lifeline: Lifeline, job: Callable[[], Outcome]) -> int:
+    """Run `job`, and return once it has succeeded on every rank. At a failure, end this process."""
+    from arbtree.cluster.mpi import poll
+
+    outcomes: list[Outcome] = []  # of this rank; the first counts
+    on_stop_signal(outcomes.append)
+    worker = start_thread(lambda: outcomes.append(job()))
+    referee = _Referee(transport, lifeline)
+    while not outcomes and not referee.verdict():
+        worker.join(_WATCH_SECONDS)
+    if outcomes:
+        transport.notify(outcomes[0].encode(), 0)
+    verdict = poll(referee.verdict)
+    if verdict.status:
+        _leave(transport, verdict.status)
+    transport.close()
+    return 0
+
+
+def _leave(transport: "MpiTransport", status: int) -> NoReturn:
+    discard_temporary_files()
+    signal.alarm(_LEAVE_SECONDS)
+    transport.close()
+    _sign_off()
+    os._exit(status)  # an ordinary exit would tear down libraries in which the job is still running
+
+
+def _sign_off() -> None:
+    """Say PMI's last word to MPICH's mpirun, which would otherwise report a crash.
+
+    The library leaves that to an exit handler, and `os._exit` runs none.
+    """
+    if {"MPI_LOCALRANKID", "PMI_FD"} <= os.environ.keys():
+        with suppress(OSError), socket.socket(fileno=int(os.environ["PMI_FD"])) as launcher:
+            launcher.sendall(b"cmd=finalize\n")
+            launcher.recv(256)
+
+
+class _Referee:
+    def __init__(self, transport: "MpiTransport", lifeline: Lifeline) -> None:
+        self._link, self._lifeline = transport, lifeline
+        self._awaited = transport.size if transport.rank == 0 else 1  # notices: the reports, or the verdict
+        self._verdict: Outcome | None = None
+
+    def verdict(self) -> Outcome | None:
+        if neighbour := self._lifeline.lost():
+            discard_temporary_files()
+            self._link.abort(Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.").announce())
+        while not self._verdict and (notice := self._link.notice()):
+            outcome = Outcome.decode(notice)
+            self._awaited -= 1
+            if outcome.status or not self._awaited:
+                self._verdict = outcome
+                if self._link.rank == 0:
+                    self._proclaim(Outcome(outcome.announce()))
+        return self._verdict
+
+    def _proclaim(self, verdict: Outcome) -> None:
+        for rank in range(1, self._link.size):
+            self._link.notify(verdict.encode(), rank)

@@ -1,0 +1,106 @@
+"""What a learner sees of a schema: attributes with small integer codes, and a number of classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import stored
+from arbtree.errors import require
+
+if TYPE_CHECKING:
+    from native_kernels.packing import Packing
+
+MISSING = 0
+BYTE_VALUES = 256
+MAX_CLASSES = 10_000
+
+
+@stored("space")
+@dataclass(frozen=True)
+class FeatureLayout:
+    sizes: tuple[int, ...]  # codes of each attribute, MISSING included
+    ordered: tuple[bool, ...]  # true for the bins of a number, false for categories and letters
+    classes: int
+    many_valued: int = 0  # columns whose values are also carried as `Rows.hashes`
+
+    def __post_init__(self) -> None:
+        require(len(self.sizes) == len(self.ordered) > 0, "it has no attributes")
+        require(min(self.sizes) >= 1 and max(self.sizes) <= BYTE_VALUES, "an attribute overflows its byte")
+        require(1 <= self.classes <= MAX_CLASSES, "its number of classes is out of range")
+        require(0 <= self.many_valued <= len(self.sizes), "its many-valued columns are miscounted")
+
+    @cached_property
+    def packing(self) -> Packing:
+        """Attributes with few codes share a byte, so one histogram update counts them all.
+
+        Three bases share one, each with a code for the ambiguous letters, so no row needs a slower path.
+        """
+        values: list[int] = []  # how many each byte takes so far
+        places = []
+        roomiest = 0
+        for size in self.sizes:
+            byte = roomiest if values and 1 < values[roomiest] <= BYTE_VALUES // size else len(values)
+            if byte == len(values):
+                values.append(1)
+            places.append((byte, values[byte]))
+            values[byte] *= size
+            if values[roomiest] == 1 or 1 < values[byte] <= values[roomiest]:
+                roomiest = byte  # kernels take a stride of 1 to mean the first attribute of its byte
+        holder, stride, sizes = np.array([*zip(*places, strict=True), self.sizes], np.uint32)
+        code = np.arange(BYTE_VALUES, dtype=np.uint16) // stride[:, None] % sizes[:, None]
+        parts = holder, stride, sizes, self.ordered, np.cumsum([0, *self.sizes]), np.cumsum([0, *values])
+        arrays = [np.array(part, np.uint32) for part in parts]
+        return kernels.packing.Packing._make([*arrays, code.astype(np.uint8)])
+
+    @property
+    def width(self) -> int:
+        """Bytes in a packed row."""
+        return len(self.packing.first_value) - 1
+
+    @property
+    def bins(self) -> int:
+        """Codes of all attributes together."""
+        return int(self.packing.first_bin[-1])
+
+    def pack(self, codes: np.ndarray) -> np.ndarray:
+        """[attribute, row] codes, each below its attribute's size, to [row, byte]."""
+        return kernels.packing.pack(self.packing, np.ascontiguousarray(codes, np.uint8))
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """[row, byte] to [attribute, row] codes."""
+        return kernels.packing.unpack(self.packing, packed)
+
+    def check(self, packed: np.ndarray) -> None:
+        """Refuse stored rows that would lead a kernel out of its histogram."""
+        require(packed.shape[1] == self.width, "its rows have the wrong width")
+        whole = len(packed) - len(packed) % 64  # NumPy reduces long rows far faster than short ones
+        tops = packed[:whole].reshape(-1, 64, self.width).max(axis=0, initial=0)
+        limits = np.diff(self.packing.first_value)
+        require((np.vstack([tops, packed[whole:]]) < limits).all(), "a code is out of range")
+
+
+def bin_edges(numbers: np.ndarray) -> np.ndarray:
+    """Edges of up to 255 bins: one for each value where they are few, else of about equal frequency."""
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    last = np.arange(len(values) - 1)  # the value that ends each bin
+    if len(values) >= BYTE_VALUES:
+        # A frequent value is worth one bin, so that it leaves the others to the rest.
+        for _ in range(8):
+            counts = np.minimum(counts, counts.sum() / (BYTE_VALUES - 1))
+        reached = np.cumsum(counts)
+        marks = np.linspace(0, reached[-1], BYTE_VALUES)[1:-1]
+        last = np.unique(np.searchsorted(reached - counts / 2, marks).clip(1, len(values) - 1) - 1)
+    low, high = values[last], values[last + 1]
+    with np.errstate(invalid="ignore"):
+        middle = low / 2 + high / 2
+    return np.where((low <= middle) & (middle < high), middle, low)
+
+
+def bin_numbers(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The code of each number: MISSING for NaN, else its bin, counted from 1."""
+    return kernels.packing.bin_numbers(edges, np.require(numbers, np.float64, ["C", "W"]))

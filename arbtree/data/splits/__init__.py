@@ -1,0 +1,1 @@
+"""Dividing rows: into shards, into folds, and into training and validation rows."""

@@ -1,0 +1,1 @@
+"""Inferring a schema from a profile of all cells."""

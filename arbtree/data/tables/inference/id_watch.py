@@ -1,0 +1,75 @@
+"""Whether a column that was taken for an id tells the label. That earns a note, and changes no schema."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arbtree.data.tables.cells import natural_order, quoted, tidy
+from arbtree.data.tables.numbers import amounts
+from arbtree.data.tables.table import Chunk
+
+_SAMPLE_ROWS = 8192
+_MOST_BINS = 16
+_SIGMAS = 3.7  # which chance passes once in ten thousand tests
+_LETTERS = 64  # of a text, that are enough to sort it
+
+
+class IdWatch:
+    """Keeps a sample of such columns' cells, with their rows' labels."""
+
+    def __init__(self, names: Sequence[str], rows: int) -> None:
+        self._share = _SAMPLE_ROWS / rows
+        self._cells: dict[str, list[pa.Array]] = {name: [] for name in names}
+        self._labels: list[np.ndarray] = []
+
+    def add(self, chunk: Chunk, labels: np.ndarray) -> None:
+        if self._cells:
+            chosen = np.flatnonzero((chunk.uniform_hashes < self._share) & (labels >= 0))
+            self._labels.append(labels[chosen])
+            for name, parts in self._cells.items():
+                cells = chunk.cells[name].take(chosen).cast(pa.string())
+                parts.append(tidy(cells, chunk.table.notation.missing).fill_null(""))
+
+    def notes(self) -> Iterator[str]:
+        for name, parts in self._cells.items():
+            texts, labels = pa.concat_arrays(parts), np.hstack(self._labels)
+            found = amounts(texts)
+            keys = _text_keys(texts) if found.strays.any() else [found.numbers()]
+            if not any(_sigmas(key, labels) > _SIGMAS for key in keys):
+                continue
+            remedy = f"If it is a measurement, such as a time, add --numeric {quoted(name)}"
+            if found.strays.any():
+                remedy = "To learn from it, put what it says in a column of plain numbers or categories"
+            yield (
+                f"{quoted(name)} is left out as an id, yet the label follows it. {remedy}; "
+                f"if it only names the rows, as in a file sorted by class, add --id {quoted(name)}"
+            )
+
+
+def _text_keys(texts: pa.Array) -> Iterator[np.ndarray]:
+    """Each text's rank by the numbers in it, by its first letters and by its last, and its length."""
+    starts = pc.utf8_slice_codeunits(texts, 0, _LETTERS)
+    yield pc.index_in(starts, pa.array(natural_order(starts.to_pylist()), pa.string())).to_numpy()
+    for letters in starts, pc.utf8_reverse(texts):
+        yield pc.rank(letters, tiebreaker="min").to_numpy()
+    yield pc.utf8_length(texts).to_numpy()
+
+
+def _sigmas(keys: np.ndarray, labels: np.ndarray) -> float:
+    """Pearson's chi-squared of the labels against bins of the keys, as a normal score (Wilson-Hilferty)."""
+    count = int(np.clip(np.sqrt(len(keys)) / 3, 2, _MOST_BINS))
+    ranks = np.searchsorted(np.sort(keys), keys)  # equal keys share a bin, and so do the missing
+    bins, classes = (
+        np.unique(part, return_inverse=True)[1] for part in (ranks * count // max(len(keys), 1), labels)
+    )
+    seen = np.zeros((bins.max(initial=0) + 1, classes.max(initial=0) + 1))
+    if not (freedom := (seen.shape[0] - 1) * (seen.shape[1] - 1)):
+        return 0
+    np.add.at(seen, (bins, classes), 1)
+    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(keys)
+    variance = 2 / (9 * freedom)
+    return float(
+        (np.cbrt(((seen - expected) ** 2 / expected).sum() / freedom) - 1 + variance) / variance**0.5
+    )

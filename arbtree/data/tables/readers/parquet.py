@@ -1,0 +1,63 @@
+"""Parquet. Its columns keep their types."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from arbtree.data.tables.cells import listed
+from arbtree.data.tables.numbers import Notation
+from arbtree.data.tables.readers.files import File
+from arbtree.data.tables.readers.frames import declared_type, typed_blocks
+from arbtree.data.tables.reading import Reading
+from arbtree.data.tables.table import Block, Table, block_rows
+from arbtree.errors import UserError
+
+_UNNAMED_INDEX = "__index_level_"
+
+
+def open_parquet(file: File, reading: Reading) -> Table:
+    with _opened(file) as opened:
+        fields = [field for field in opened.schema_arrow if not field.name.startswith(_UNNAMED_INDEX)]
+        index = (opened.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    fields.sort(key=lambda field: field.name not in index)  # pandas puts it last, where the label is expected
+    types = {field.name: declared_type(field.type) for field in fields}
+    nested = [name for name, kind in types.items() if pa.types.is_nested(kind)]
+    names = [field.name for field in fields if field.name not in nested]
+
+    def blocks() -> Iterator[Block]:
+        with _opened(file) as opened:
+            batches = opened.iter_batches(block_rows(len(names)), columns=names, use_threads=False)
+            yield from typed_blocks(batch.select(names) for batch in batches)
+
+    return Table(
+        file.source,
+        tuple(names),
+        blocks,
+        Notation(reading.missing, reading.decimal, reading.date_format),
+        categorical=frozenset(field.name for field in fields if pa.types.is_dictionary(field.type)),
+        types={name: types[name] for name in names},
+        left_out=frozenset(nested),
+        notes=(f"{file.source}: columns of lists, tensors or records are left out: {listed(nested)}",)
+        * bool(nested),
+    )
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[parquet.ParquetFile]:
+    try:
+        with (
+            pa.OSFile(os.fsencode(file.path)) as stream,  # a name alone could be taken for a URL
+            parquet.ParquetFile(
+                stream,
+                pre_buffer=False,
+                buffer_size=2**16,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
+            ) as opened,
+        ):
+            yield opened
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{file.source} cannot be read as Parquet: {error} Export it again.") from error

@@ -1,0 +1,1 @@
+"""Models and recipes that join several classifiers."""

@@ -1,0 +1,1 @@
+"""Nearest-neighbour learners and their distances."""

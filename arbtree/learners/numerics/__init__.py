@@ -1,0 +1,1 @@
+"""Arithmetic that several learners share."""

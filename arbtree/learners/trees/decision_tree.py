@@ -1,0 +1,137 @@
+"""What the classification trees share: growing, pruning and the fitted tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import native_kernels as kernels
+from arbtree.codec import ByteTable, FloatTable, Ints, stored
+from arbtree.data.feature_layout import FeatureLayout
+from arbtree.data.rows import Rows
+from arbtree.errors import require
+from arbtree.learners.checks import are_places, are_shares
+from arbtree.learners.numerics.counting import whole_numbers
+from arbtree.learners.recipe import Model
+
+if TYPE_CHECKING:
+    from native_kernels.trees.grower import Limits, Splits
+    from native_kernels.trees.impurity import Rule
+
+_PRIOR = 0.5  # rows that a leaf borrows from its parent: too few to outvote one of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Branches:
+    """The grower's Splits, as they are stored."""
+
+    leaf: Ints
+    attribute: Ints
+    members: ByteTable
+
+    def leaves_of(self, rows: Rows) -> np.ndarray:
+        splits = kernels.trees.grower.Splits(self.leaf, self.attribute, self.members)
+        return kernels.trees.classification.walk(rows.layout.packing, splits, self._links, rows.packed)
+
+    @cached_property
+    def _links(self) -> np.ndarray:
+        return kernels.trees.classification.link(self.leaf)
+
+    def check(self, layout: FeatureLayout) -> None:
+        check_splits(layout, self.leaf, self.attribute, self.members, np.arange(len(self.leaf)))
+
+
+@stored("decision tree")
+@dataclass(frozen=True, eq=False)
+class DecisionTree(Branches, Model):
+    shares: FloatTable  # [leaf, class]
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return self.shares.take(self.leaves_of(rows), 0)
+
+    def check(self, layout: FeatureLayout) -> None:
+        super().check(layout)
+        require(self.shares.shape == (len(self.leaf) + 1, layout.classes), "a tree has the wrong leaves")
+        require(are_shares(self.shares), "a tree's probabilities are out of range")
+
+    def cost(self, layout: FeatureLayout) -> float:
+        return 3.0 * len(self.shares).bit_length()
+
+
+def check_splits(
+    layout: FeatureLayout, leaf: np.ndarray, attribute: np.ndarray, members: np.ndarray, places: np.ndarray
+) -> None:
+    """`places` counts the earlier splits of each split's own tree."""
+    fault = "a tree is malformed"
+    require(len(leaf) == len(attribute) == len(places) and members.shape == (len(leaf), 32), fault)
+    require(((leaf >= 0) & (leaf <= places)).all() and are_places(attribute, len(layout.sizes)), fault)
+
+
+def rule_and_limits(
+    layout: FeatureLayout, measure: int, unit: float, min_leaf: int, depth: int | None
+) -> tuple[Rule, Limits]:
+    """For a tree that tries every split. `unit` is the amount that stands for one row."""
+    unlimited, least = kernels.trees.grower.UNLIMITED, min(int((min_leaf - 1) * unit) + 1, 2**62)
+    counted = layout.bins * layout.classes // len(layout.sizes)  # a histogram for fewer rows is mostly empty
+    limits = kernels.trees.grower.Limits(
+        unlimited, depth or unlimited, 2 * min_leaf if unit == 1 else 2, counted
+    )
+    return kernels.trees.impurity.Rule(measure, int(unit), least, 0, 0, 0), limits
+
+
+@dataclass(frozen=True, eq=False)
+class GrownTree:
+    """A tree before pruning, with the class counts of its training rows."""
+
+    splits: Splits
+    nodes: np.ndarray  # [node, class], see kernels.trees.classification.climb
+
+    @classmethod
+    def grow(cls, rows: Rows, measure: int, min_leaf: int, depth: int | None) -> GrownTree:
+        sample, unit = whole_numbers(rows)
+        rule, limits = rule_and_limits(rows.layout, measure, unit, min_leaf, depth)
+        splits, leaves = kernels.trees.classification.grow_tree(
+            rows.layout.packing, sample, rows.labels.astype(np.uint16), rows.layout.classes, rule, limits
+        )
+        return cls(splits, _node_counts(splits, leaves, rows.weighted(sample.amounts / unit)))
+
+    def model(self) -> DecisionTree:
+        leaf, attribute, members = (array.copy() for array in self.splits)
+        return DecisionTree(
+            leaf, attribute, members, kernels.trees.classification.descend(leaf, self.nodes, _PRIOR)
+        )
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[split] the fall in Gini impurity, times the rows."""
+        return kernels.trees.pruning.gains(self.nodes, self.nodes, 0.0)
+
+    def gains_on(self, rows: Rows) -> np.ndarray:
+        """[split] the fall in the squared error of other rows. On the training rows that is Gini's."""
+        leaves = Branches(*self.splits).leaves_of(rows)
+        return kernels.trees.pruning.gains(self.nodes, _node_counts(self.splits, leaves, rows), _PRIOR)
+
+    def pruned(self, price: float) -> GrownTree:
+        """By cost-complexity, where a leaf costs `price`."""
+        kept = kernels.trees.classification.prune(self.splits.leaf, self.gains, price)
+        renumbered = np.cumsum(np.r_[0, kept], dtype=np.int32)
+        leaf, attribute, members = (array[kept] for array in self.splits)
+        splits = kernels.trees.grower.Splits(renumbered[leaf], attribute, members)
+        return GrownTree(splits, self.nodes[np.r_[True, kept.repeat(2)]])
+
+
+def _node_counts(splits: Splits, leaves: np.ndarray, rows: Rows) -> np.ndarray:
+    classes, cells = rows.layout.classes, (len(splits.leaf) + 1) * rows.layout.classes
+    counts = np.bincount(leaves * np.int64(classes) + rows.labels, rows.weights, cells)
+    return kernels.trees.classification.climb(
+        splits.leaf, counts.reshape(-1, classes).astype(float, copy=False)
+    )
+
+
+def growing_cost(layout: FeatureLayout, rows: int) -> float:
+    return 6e-10 * rows * rows.bit_length() * layout.width + 1e-10 * rows * layout.bins * min(
+        layout.classes, 4
+    )

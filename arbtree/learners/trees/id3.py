@@ -1,0 +1,25 @@
+"""ID3 (Quinlan)."""
+
+from dataclasses import dataclass
+
+import native_kernels as kernels
+from arbtree.data.feature_layout import FeatureLayout
+from arbtree.data.rows import Rows
+from arbtree.learners.recipe import Recipe, parameter
+from arbtree.learners.trees.decision_tree import DecisionTree, GrownTree, growing_cost
+
+
+@dataclass(frozen=True)
+class Id3(Recipe):
+    """An unpruned tree on information gain, with a branch for each category."""
+
+    name = "id3"
+    reads_numbers = False
+
+    min_leaf: int = parameter(1, "the fewest rows in two of a node's branches", int, (1, 10**9), (1, 30))
+
+    def fit(self, rows: Rows, seed: int) -> DecisionTree:
+        return GrownTree.grow(rows, kernels.trees.impurity.ENTROPY, self.min_leaf, None).model()
+
+    def cost(self, layout: FeatureLayout, rows: int) -> float:
+        return 2 * growing_cost(layout, rows)

@@ -1,0 +1,1 @@
+"""A training job: its preflight checks, checkpoints and timing."""

@@ -1,0 +1,98 @@
+"""A training job: see that it can finish, then grow its tree on the ranks, or on one process's cores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import add
+
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.threads import in_threads, most_threads
+from arbtree.cluster.trace import Span
+from arbtree.data.rows import Shards
+from arbtree.data.store import ShardFolder
+from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.local_shards import present_shards
+from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
+from arbtree.training.preflight import dry_run
+from arbtree.training.timing import Timing
+from arbtree.tree.cutoffs import SetAside
+from arbtree.tree.filtered import copies_in, for_learning, tied
+from arbtree.tree.grow import Growth, Watcher
+from arbtree.tree.plan import Node
+from arbtree.tree.settings import TreeSettings
+from arbtree.tree.trained import TrainedTree
+
+_THREADED_ROWS = 4_000  # in a leaf; with fewer, threads spend their time waiting for the GIL
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    tree: TrainedTree
+    account: Timing
+    critical_path: float
+    spans: Sequence[Span]  # of all ranks, if the job is traced
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    shards: ShardFolder
+    leaves_of: Callable[[Shards], Sequence[Node]]
+    settings: TreeSettings
+    checkpoints: Checkpoints
+    traced: bool
+    memory: int | None = None  # a rank's bytes, if the user has set them
+
+    def run(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
+        """Called by all ranks. The leader gets the result."""
+        plan, allowed = self._memory(comm)
+        plan.check(allowed)
+        threads = min(most_threads(comm), plan.busy_ranks, plan.threads_within(allowed))
+        if threads == 1 or max(plan.sizes) < _THREADED_ROWS:
+            return self._grow(comm, watch)
+        return in_threads(
+            threads, lambda subcomm: self._grow(subcomm, watch if subcomm.is_leader else lambda *_: None)
+        )
+
+    def fits(self, comm: Communicator) -> bool:
+        """Called by all ranks: whether every rank has the memory to run it."""
+        plan, allowed = self._memory(comm)
+        return not comm.allreduce(not plan.fits(allowed))
+
+    @property
+    def _room(self) -> int:
+        return root_room(self.shards.manifest, self.settings, self.memory)
+
+    def _memory(self, comm: Communicator) -> tuple[MemoryPlan, MemoryLimit]:
+        sizes = [
+            sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in self.leaves_of(self.shards)
+        ]
+        plan = MemoryPlan(self.shards.schema.layout, self.settings, sizes, self._room)
+        return plan, MemoryLimit.of(comm, self.memory, plan.busy_ranks)
+
+    def _grow(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
+        settings, schema = self.settings, self.shards.schema
+        self._check_shards(comm)
+        dry_run([settings], self.shards, comm)
+        shards = for_learning(tied(self.shards, copies_in(self.shards, comm)), self.shards.manifest)
+        aside = SetAside.of(shards, schema, settings.seed, comm)
+        leaves = self.leaves_of(learned := aside.rest())
+        growth = Growth(learned, schema.layout, leaves, settings, comm, self._room, watch, self.checkpoints)
+        root, own = growth.grow(), tuple(comm.trace.spans)
+        cutoffs = aside.cutoffs(root.model if root else None)
+        account, traces = comm.reduce(Timing.of(own), add), comm.gather(own if self.traced else ())
+        if not (root and account):
+            return None
+        names = str(settings.learner), str(settings.arbiter_in_force)
+        merge = settings.merge if len(leaves) > 1 else "none"
+        tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
+        return TrainingResult(
+            tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)]
+        )
+
+    def _check_shards(self, comm: Communicator) -> None:
+        """A damaged shard is found now, and not hours in. The time counts toward its leaf."""
+        for shard in present_shards(self.shards, comm):
+            comm.trace.node = Node(0, (shard,)).name
+            with comm.trace.span("read", shard):
+                self.shards.read(shard)
+        comm.trace.node = ""

@@ -1,0 +1,5 @@
+"""Growing and running trees."""
+
+from native_kernels import lazy_submodules
+
+__getattr__ = lazy_submodules(__name__)
