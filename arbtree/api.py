@@ -19,6 +19,7 @@ from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import TOO_RARE, Stream, open_stream
 from arbtree.data.tables.table import Table, chunks
 from arbtree.errors import UserError as UserError
+from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree, load_tree
 
 _MISSING_TO_PANDAS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"}
@@ -54,7 +55,7 @@ class Classifier:
     def predict_proba(self, data: Any) -> np.ndarray:
         """[row, class] probabilities, in the order of `classes`."""
         with self._open(data) as stream:
-            parts = [self._tree.probabilities(batch.rows) for batch in stream.unlabelled()]
+            parts = [confined_probabilities(self._tree, batch.rows) for batch in stream.unlabelled()]
         if stream.unseen:
             cells, columns = stream.unseen.total(), listed(list(stream.unseen))
             warnings.warn(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from arbtree.data.genome.windows import NEITHER
 from arbtree.data.rows import Rows
+from arbtree.splicing.windows import NEITHER
 from experiments import packaged
 from experiments.commands import ask
 from experiments.frames import all_rows

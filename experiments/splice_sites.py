@@ -10,8 +10,8 @@ import lightgbm
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from arbtree.data.genome.windows import ACCEPTOR, CLASSES, CODES, DONOR, bases_before
 from arbtree.data.rows import Rows
+from arbtree.splicing.windows import ACCEPTOR, CLASSES, CODES, DONOR, bases_before
 from experiments import chr19
 from experiments.commands import ask
 from experiments.frames import all_rows

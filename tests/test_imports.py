@@ -13,6 +13,7 @@ LAYERS = [
         "api",
         "search",
         "validation",
+        "splicing",
         "training",
         "tree",
         "cluster",

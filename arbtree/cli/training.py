@@ -30,6 +30,7 @@ from arbtree.data.rows import Shards
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.recipe import Recipe
+from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.job import TrainingJob, TrainingResult
 from arbtree.training.memory import root_room
@@ -142,9 +143,8 @@ def run(
         checkpoints = _checkpoints(output, (shards.manifest, repr(settings), room, leaves_of.__name__), comm)
         _note_idle_ranks(comm, len(leaves_of(shards)))
         with checkpoints.resumable(), _progress() as watch:
-            result = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory).run(
-                comm, watch
-            )
+            job = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory, SiteHoldOut.of)
+            result = job.run(comm, watch)
         if result and draft:
             draft.write_bytes(codec.encode(result.tree))
             if log:

@@ -22,7 +22,7 @@ from arbtree.search.schedule import Schedule
 from arbtree.search.schemes import Scheme
 from arbtree.search.standings import Contender
 from arbtree.search.trials import Scorer
-from arbtree.tree.cutoffs import UNMEASURED, are_sites
+from arbtree.splicing.thresholds import UNMEASURED, are_sites
 from arbtree.tree.trained import LEAF, Outline, TrainedTree
 
 
@@ -99,5 +99,5 @@ def conduct(
 def as_model(finding: SearchResult, shards: ShardFolder, exam: Exam) -> TrainedTree:
     recipe = str(finding.standings[0].recipe)
     outline = Outline(len(shards.sizes), sum(shards.sizes), finding.learned_from, LEAF)
-    cutoffs = UNMEASURED if are_sites(exam.rows, shards.schema) else ()
-    return TrainedTree(shards.schema, recipe, recipe, "none", exam.seed, finding.model, outline, cutoffs)
+    thresholds = UNMEASURED if are_sites(exam.rows, shards.schema) else ()
+    return TrainedTree(shards.schema, recipe, recipe, "none", exam.seed, finding.model, outline, thresholds)

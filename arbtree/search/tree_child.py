@@ -9,6 +9,7 @@ from arbtree.data.store import ShardFolder
 from arbtree.learners.notation import parse_recipe
 from arbtree.search.growing import Order
 from arbtree.search.process import work_for_parent
+from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.job import TrainingJob
 from arbtree.tree.grow import leaf_a_shard
@@ -28,7 +29,14 @@ def serve(parent: Connection) -> None:
 
 def _model(order: Order, comm: Communicator) -> bytes:
     settings = TreeSettings(parse_recipe(order.recipe), seed=order.seed)
-    job = TrainingJob(ShardFolder(Path(order.shards)), leaf_a_shard, settings, Checkpoints(), traced=False)
+    job = TrainingJob(
+        ShardFolder(Path(order.shards)),
+        leaf_a_shard,
+        settings,
+        Checkpoints(),
+        traced=False,
+        tuner_of=SiteHoldOut.of,
+    )
     result = job.run(comm, lambda *_: None) if job.fits(comm) else None
     return codec.encode(result.tree) if result else b""
 

@@ -4,25 +4,39 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import add
+from typing import Protocol
 
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.threads import in_threads, most_threads
 from arbtree.cluster.trace import Span
 from arbtree.data.rows import Shards
+from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
+from arbtree.learners.recipe import Model
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.local_shards import present_shards
 from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
 from arbtree.training.preflight import dry_run
 from arbtree.training.timing import Timing
-from arbtree.tree.cutoffs import SetAside
 from arbtree.tree.filtered import copies_in, for_learning, tied
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.plan import Node
 from arbtree.tree.settings import TreeSettings
-from arbtree.tree.trained import TrainedTree
+from arbtree.tree.trained import Threshold, TrainedTree
 
 _THREADED_ROWS = 4_000  # in a leaf; with fewer, threads spend their time waiting for the GIL
+
+
+class ThresholdTuner(Protocol):
+    """Holds rows out of training, and chooses the model's thresholds on them. All ranks make each call."""
+
+    def training_shards(self) -> Shards: ...
+
+    def thresholds(self, model: Model | None) -> tuple[Threshold, ...]:
+        """The leader gives the model, and gets the answer."""
+
+
+TunerFactory = Callable[[Shards, Schema, int, Communicator], ThresholdTuner | None]  # the int is the seed
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class TrainingJob:
     checkpoints: Checkpoints
     traced: bool
     memory: int | None = None  # a rank's bytes, if the user has set them
+    tuner_of: TunerFactory = lambda *_: None
 
     def run(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
         """Called by all ranks. The leader gets the result."""
@@ -74,17 +89,17 @@ class TrainingJob:
         self._check_shards(comm)
         dry_run([settings], self.shards, comm)
         shards = for_learning(tied(self.shards, copies_in(self.shards, comm)), self.shards.manifest)
-        aside = SetAside.of(shards, schema, settings.seed, comm)
-        leaves = self.leaves_of(learned := aside.rest())
+        tuner = self.tuner_of(shards, schema, settings.seed, comm)
+        leaves = self.leaves_of(learned := tuner.training_shards() if tuner else shards)
         growth = Growth(learned, schema.layout, leaves, settings, comm, self._room, watch, self.checkpoints)
         root, own = growth.grow(), tuple(comm.trace.spans)
-        cutoffs = aside.cutoffs(root.model if root else None)
+        thresholds = tuner.thresholds(root.model if root else None) if tuner else ()
         account, traces = comm.reduce(Timing.of(own), add), comm.gather(own if self.traced else ())
         if not (root and account):
             return None
         names = str(settings.learner), str(settings.arbiter_in_force)
         merge = settings.merge if len(leaves) > 1 else "none"
-        tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, cutoffs)
+        tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, thresholds)
         return TrainingResult(
             tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)]
         )

@@ -4,16 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from arbtree import codec
-from arbtree.data.genome.windows import confine_to_candidates, is_site_schema
-from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.errors import UserError, require
 from arbtree.learners.plugin import plugins_in
 from arbtree.learners.recipe import Model
-from arbtree.tree.cutoffs import Cutoff
 
 LEAF = "leaf"
 ALL_ROWS = "arbiter on all rows"
@@ -42,7 +37,23 @@ class Outline:
         return max((node.learned_from for node in self.walk() if node.kept != LEAF), default=0)
 
 
-@codec.stored("model")
+@codec.stored("cutoff", positives="sites")
+@dataclass(frozen=True)
+class Threshold:
+    """The probability from which a class is called, and what that gave on held-out rows."""
+
+    label: str
+    probability: float = 0.5
+    positives: int = 0  # among those rows; 0 where they were too few to measure by
+    precision: float = 0.0
+    recall: float = 0.0
+
+    def __post_init__(self) -> None:
+        shares = self.probability, self.precision, self.recall
+        require(all(0 <= share <= 1 for share in shares), "a threshold is out of range")
+
+
+@codec.stored("model", thresholds="cutoffs")
 @dataclass(frozen=True, eq=False)
 class TrainedTree:
     schema: Schema
@@ -52,16 +63,12 @@ class TrainedTree:
     seed: int
     model: Model
     outline: Outline
-    cutoffs: tuple[Cutoff, ...] = ()  # only where it learned from splice-site windows
+    thresholds: tuple[Threshold, ...] = ()  # only where it learned from splice-site windows
 
     def __post_init__(self) -> None:
         self.model.check(self.schema.layout)
-        require(not self.cutoffs or is_site_schema(self.schema), "it has thresholds for sites that it lacks")
-
-    def probabilities(self, rows: Rows) -> np.ndarray:
-        """[row, class]. A model of splice sites saw only GT and AG, so it never learned that they matter."""
-        learned = self.model.probabilities(rows)
-        return confine_to_candidates(learned, rows, self.schema) if self.cutoffs else learned
+        labels = {threshold.label for threshold in self.thresholds}
+        require(labels <= set(self.schema.classes), "it has thresholds for classes that it lacks")
 
 
 def load_tree(path: Path, trust: bool = False) -> TrainedTree:

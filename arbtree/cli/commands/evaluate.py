@@ -19,6 +19,7 @@ from arbtree.data.rows import Rows
 from arbtree.data.tables.reading import Reading
 from arbtree.errors import UserError
 from arbtree.metrics import ClassScores, Curve, Scores, rare_classes
+from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree, load_tree
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def evaluate(
 
 
 def _score(tree: TrainedTree, rows: Rows) -> _Scored:
-    return rows.labels, tree.probabilities(rows), rows.weights
+    return rows.labels, confined_probabilities(tree, rows), rows.weights
 
 
 def _score_share(

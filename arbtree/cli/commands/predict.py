@@ -16,6 +16,7 @@ from arbtree.cluster.ordered_map import deal, in_turn, roles, serve
 from arbtree.data.rows import Rows
 from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.reading import Reading
+from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree, load_tree
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def predict(
 
     def classify(named: _Named) -> "Piece":
         rows, names = named
-        return form.encode(columns.table(tree.probabilities(rows), rows.ids, names.table()))
+        return form.encode(columns.table(confined_probabilities(tree, rows), rows.ids, names.table()))
 
     readers, hands = roles(data, comm)
     if not hands.is_leader:

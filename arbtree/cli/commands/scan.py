@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import numpy as np
@@ -16,12 +15,10 @@ from arbtree.cli.output.destination import destination
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.ordered_map import deal, serve
 from arbtree.data.genome.regions import Region
-from arbtree.data.genome.windows import ACCEPTOR, CLASSES, DONOR, Stretch, is_site_schema, labels_in
 from arbtree.errors import UserError
-from arbtree.tree.trained import TrainedTree, load_tree
-
-if TYPE_CHECKING:
-    from arbtree.tree.cutoffs import Cutoff
+from arbtree.splicing.thresholds import confined_probabilities
+from arbtree.splicing.windows import ACCEPTOR, CLASSES, DONOR, Stretch, is_site_schema, labels_in
+from arbtree.tree.trained import Threshold, TrainedTree, load_tree
 
 _Called = tuple[str, np.ndarray, np.ndarray]  # a sequence's name, BED lines, and how many of each class
 _INTRON_BASES = 6  # where these are unknown, as at a contig's end, a model calls many false sites
@@ -66,8 +63,8 @@ def scan(
     MODEL was trained on the windows of `arbtree sites`. GENOME is FASTA, plain or compressed, and may be
     one gene. A line's interval is the GT or AG, and its score is the probability times 1000.
     """
-    from arbtree.data.genome.bed import BED, write_sorted
-    from arbtree.data.genome.reading import selected_stretches
+    from arbtree.splicing.bed import BED, write_sorted
+    from arbtree.splicing.stretches import selected_stretches
 
     if _OTHER_FORMAT.search(output.name):
         raise UserError(f"{output} names another format, and scan writes only BED. End its name in .bed.")
@@ -81,8 +78,8 @@ def scan(
     with destination(output, BED, [model, genome], force) as file:
         parts = selected_stretches(genome, name_field, regions, len(tree.schema.layout.sizes))
         write_sorted(_counted(deal(comm, call, genomes.tracked("Scanning", parts)), counts), file)
-    for cutoff in tree.cutoffs if min_probability is None else ():
-        report.note(_expectation(cutoff))
+    for threshold in tree.thresholds if min_probability is None else ():
+        report.note(_expectation(threshold))
     advice = "" if counts.total() or min_probability == 0 else " --min-probability 0 scores every GT and AG."
     report.note(f"Found {counts[DONOR]:,} donors and {counts[ACCEPTOR]:,} acceptors.{advice}")
 
@@ -94,7 +91,7 @@ def _check_model(tree: TrainedTree, path: Path) -> None:
             f"{path} is no model of splice-site windows. Those have one column of bases and the classes "
             f"{report.listed(CLASSES)}; it has {report.listed(tree.schema.classes)}. {remedy}"
         )
-    if not tree.cutoffs:
+    if not tree.thresholds:
         raise UserError(f"{path} was not trained on windows with GT or AG in their middle. {remedy}")
 
 
@@ -108,14 +105,14 @@ class _Caller:
     def of(cls, tree: TrainedTree, min_probability: float | None) -> "_Caller":
         if min_probability is not None:
             return cls(tree, np.full(len(CLASSES), min_probability), 0)
-        least = {cutoff.label: cutoff.probability for cutoff in tree.cutoffs}
+        least = {threshold.label: threshold.probability for threshold in tree.thresholds}
         return cls(tree, np.array([least.get(name, np.inf) for name in CLASSES]), _INTRON_BASES)
 
     def __call__(self, stretch: Stretch) -> _Called:
-        from arbtree.data.genome.bed import bed_lines
+        from arbtree.splicing.bed import bed_lines
 
         found, schema = stretch.candidates(), self.tree.schema
-        probabilities = self.tree.probabilities(found.rows(schema))
+        probabilities = confined_probabilities(self.tree, found.rows(schema))
         own = probabilities[np.arange(len(found)), labels_in(schema)[found.classes]]
         likely = np.flatnonzero(own >= self.least[found.classes])
         called = likely[found[likely].reach_into_introns(self.intron_bases)]
@@ -129,11 +126,11 @@ def _counted(results: Iterable[_Called], counts: Counter[int]) -> Iterator[tuple
         yield name, lines
 
 
-def _expectation(cutoff: "Cutoff") -> str:
-    start = f"Called {cutoff.label}s from a probability of {cutoff.probability:.4g}"
-    if not cutoff.sites:
+def _expectation(threshold: Threshold) -> str:
+    start = f"Called {threshold.label}s from a probability of {threshold.probability:.4g}"
+    if not threshold.positives:
         return f"{start}, since too few were held out to measure a better one."
     return (
-        f"{start}. In a genome like the model's, expect a precision of about {cutoff.precision:.0%} and a "
-        f"recall of {cutoff.recall:.0%}, judged by {cutoff.sites:,} held-out {cutoff.label}s."
+        f"{start}. In a genome like the model's, expect a precision of about {threshold.precision:.0%} and a "
+        f"recall of {threshold.recall:.0%}, judged by {threshold.positives:,} held-out {threshold.label}s."
     )

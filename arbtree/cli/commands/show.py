@@ -13,8 +13,8 @@ from arbtree.cli.output.outline import level_of, print_outline
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
-from arbtree.learners.motifs import motifs
 from arbtree.learners.plugin import plugins_in
+from arbtree.splicing.motifs import motifs
 from arbtree.tree.trained import TrainedTree
 
 

@@ -13,13 +13,13 @@ from arbtree.cli.output import report
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.ordered_map import deal, serve
 from arbtree.data.genome.regions import Region
-from arbtree.data.genome.windows import MAX_WIDTH, MIN_WIDTH
 from arbtree.data.outputs import atomic
 from arbtree.data.tables.reading import Sharding
 from arbtree.errors import UserError
+from arbtree.splicing.windows import MAX_WIDTH, MIN_WIDTH
 
 if TYPE_CHECKING:
-    from arbtree.data.genome.sites import Marked, SiteCounts, Windowing
+    from arbtree.splicing.labelling import LabelledStretch, SiteCounts, Windowing
 
 _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE)
 _ADVICE = "--width 200 and `train --learner 'composition | boost'` do much better than the defaults."
@@ -78,9 +78,9 @@ def sites(
     GENOME is FASTA, and ANNOTATION is GTF or GFF3; both may be compressed. Every GT and every AG on either
     strand becomes a row, labelled donor, acceptor or neither.
     """
-    from arbtree.data.genome.sites import SiteCounts, Windowing
-    from arbtree.data.genome.survey import Sources
-    from arbtree.data.genome.table import SITES
+    from arbtree.splicing.annotated import GenomeSources
+    from arbtree.splicing.labelling import SiteCounts, Windowing
+    from arbtree.splicing.table import SITES
 
     is_table = _TABLE.search(output.name)
     if not genome.is_file():
@@ -89,59 +89,61 @@ def sites(
         raise UserError("Sites cannot go to standard output. Name a folder, or a table such as sites.csv.")
     if is_table and sharding != Sharding():
         raise UserError(f"{output} is a table. Leave out --shards and --partition, or name a folder.")
-    sources = Sources(genome, annotation, regions, excluded, name_field, aliases)
+    sources = GenomeSources(genome, annotation, regions, excluded, name_field, aliases)
     windowing = Windowing(width, negatives, seed)
     create, kind = (atomic.new_file, SITES) if is_table else (atomic.new_folder, atomic.SHARDS)
     with comm.on_leader(create(output, kind, filter(None, [genome, annotation, aliases]), force)) as draft:
-        census = SiteCounts.take(sources, windowing, genomes.tracked) if comm.is_leader else None
+        counted = SiteCounts.count(sources, windowing, genomes.tracked) if comm.is_leader else None
         path, shards = Path(comm.broadcast(str(draft))), None
         if is_table:
-            _write_table(comm, path, census, windowing)
+            _write_table(comm, path, counted, windowing)
         else:
-            shards = _write_shards(comm, path, census, windowing, replace(sharding, seed=seed))
-    if census:
-        facts = {**census.facts(), "shards": shards}
+            shards = _write_shards(comm, path, counted, windowing, replace(sharding, seed=seed))
+    if counted:
+        facts = {**counted.facts(), "shards": shards}
         tables.print_facts(_for_people(facts), facts["notes"])
         report.note(f"Wrote {output}.\nTip: {_ADVICE}")
         if as_json:
             report.as_json(facts)
 
 
-def _write_table(comm: Communicator, path: Path, census: "SiteCounts | None", windowing: "Windowing") -> None:
+def _write_table(
+    comm: Communicator, path: Path, counted: "SiteCounts | None", windowing: "Windowing"
+) -> None:
     from xopen import xopen
 
-    from arbtree.data.genome.table import columns, site_table
     from arbtree.data.outputs.predictions import format_of
     from arbtree.data.outputs.writers import Piece
+    from arbtree.splicing.table import columns, site_table
 
     form = format_of(path)
 
-    def encode(part: "Marked") -> Piece:
+    def encode(part: "LabelledStretch") -> Piece:
         return form.encode(site_table(part, windowing))
 
-    if not census:
+    if not counted:
         serve(comm, encode)
         return
     with xopen(path, "wb", threads=0) as file:
-        form.write(columns(windowing), deal(comm, encode, census.parts), file)
+        form.write(columns(windowing), deal(comm, encode, counted.parts), file)
 
 
 def _write_shards(
-    comm: Communicator, folder: Path, census: "SiteCounts | None", windowing: "Windowing", sharding: Sharding
+    comm: Communicator, folder: Path, counted: "SiteCounts | None", windowing: "Windowing", sharding: Sharding
 ) -> int:
     """The leader reads the genome and hands it round. Each rank writes its own run of the shards."""
-    from arbtree.data.genome.sites import write_site_shards
     from arbtree.data.splits.partition import Dealer
     from arbtree.data.store import Manifest
+    from arbtree.splicing.labelling import write_site_shards
 
-    counts = comm.broadcast(census.class_counts if census else None)
+    counts = comm.broadcast(counted.class_counts if counted else None)
     dealer = Dealer(sharding, windowing.schema.layout, counts)
     writers = comm.among(comm.ranks[: dealer.shards])
     if comm.rank in writers.ranks:
         if not folder.is_dir():
             raise UserError(f"Rank {comm.rank} cannot see {folder.parent}. Write to a shared file system.")
         own = range(*(rank * dealer.shards // writers.size for rank in (comm.rank, comm.rank + 1)))
-        parts = iter(lambda: writers.broadcast(next(census.parts, None) if census else None), None)
+        parts = iter(lambda: writers.broadcast(next(counted.parts, None) if counted else None), None)
         entries = writers.gather(write_site_shards(folder, own, parts, windowing, dealer))
         if comm.is_leader:
             written = tuple(itertools.chain(*entries))

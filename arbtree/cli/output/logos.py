@@ -11,7 +11,7 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Bbox, BboxTransform
 
 from arbtree.cli.output.report import plain
-from arbtree.learners.motifs import Motif
+from arbtree.splicing.motifs import Motif
 
 _COLOURS = {"A": "#109648", "C": "#255c99", "G": "#f7b32b", "T": "#d62839"}
 _INCHES = 1.8  # of a logo's height

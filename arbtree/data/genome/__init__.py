@@ -1,1 +1,1 @@
-"""Genomes and their annotations, as windows around every GT and AG."""
+"""The files of genomics: FASTA, gene annotations and regions."""

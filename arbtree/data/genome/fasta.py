@@ -30,13 +30,13 @@ def read_fasta(path: Path, name_field: int | None) -> Iterator[Record]:
         if not record.name or record.name in names:
             fault = f"two sequences named {record.name!r}" if record.name else "a sequence with no name"
             raise UserError(f"{path} has {fault}. Give each a name of its own, right after its >.")
-        if strays := record.letters.translate(None, _ALLOWED):
-            at = record.letters.index(strays[0])
-            stray = record.letters[at : at + 4].decode(errors="replace")[0]
-            remedy = "Give the genome's DNA, not its proteins" if stray.isalpha() else "Remove it"
+        if invalid := record.letters.translate(None, _ALLOWED):
+            at = record.letters.index(invalid[0])
+            letter = record.letters[at : at + 4].decode(errors="replace")[0]
+            remedy = "Give the genome's DNA, not its proteins" if letter.isalpha() else "Remove it"
             raise UserError(
-                f"{path} has {stray!r} at base {at + 1:,} of {record.name!r}, which is no nucleotide. "
-                + ("Begin each header on a line of its own." if stray == ">" else f"{remedy}.")
+                f"{path} has {letter!r} at base {at + 1:,} of {record.name!r}, which is no nucleotide. "
+                + ("Begin each header on a line of its own." if letter == ">" else f"{remedy}.")
             )
         names.add(record.name)
         yield record
@@ -72,7 +72,7 @@ def _entries(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _drained(lines: list[str]) -> bytes:
-    """Their letters. The list is emptied, since it takes twice their room."""
+    """Their letters. The list is emptied, since it takes twice their memory."""
     joined = "".join(lines)
     lines.clear()
     return joined.encode().translate(None, b" \t")

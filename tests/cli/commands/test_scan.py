@@ -12,7 +12,7 @@ from scipy.stats import norm
 from sklearn.metrics import precision_recall_curve
 
 from arbtree import codec
-from arbtree.tree.cutoffs import Cutoff
+from arbtree.splicing.thresholds import best_threshold
 from arbtree.tree.trained import load_tree
 from tests.cluster.faults import ON_OWN_DISKS
 from tests.genomes import Genome, reverse_complement
@@ -74,7 +74,9 @@ def test_the_default_threshold_finds_the_sites_about_as_it_promises(arbtree, mod
 def test_the_model_never_learns_from_the_rows_that_choose_its_threshold(arbtree, model):
     rows, tree = arbtree("show", "shards", "--json").json["rows"], load_tree(Path(model))
     assert tree.outline.rows == pytest.approx(0.96 * rows, rel=0.01)
-    assert sum(cutoff.sites for cutoff in tree.cutoffs) == pytest.approx(0.04 * len(GENOME.sites()), rel=0.4)
+    assert sum(threshold.positives for threshold in tree.thresholds) == pytest.approx(
+        0.04 * len(GENOME.sites()), rel=0.4
+    )
 
 
 def test_the_threshold_has_the_best_f1_given_one_more_false_site():
@@ -85,18 +87,18 @@ def test_the_threshold_has_the_best_f1_given_one_more_false_site():
         [*true, False], [*scores, 1], sample_weight=[*weights, weights[~true].mean()]
     )
     best = np.argmax(precision * recall / (precision + recall))
-    cutoff = Cutoff.best("donor", true, scores, weights)
+    threshold = best_threshold("donor", true, scores, weights)
     expected = thresholds[best], precision[best], recall[best]
-    assert (cutoff.probability, cutoff.precision, cutoff.recall) == pytest.approx(expected)
+    assert (threshold.probability, threshold.precision, threshold.recall) == pytest.approx(expected)
 
 
 def test_a_sample_of_the_false_sites_does_not_flatter_the_precision():
     rng, true = np.random.default_rng(0), np.arange(4100) < 100
     weights, errors = np.where(true, 1, 20), []
     for _ in range(100):
-        cutoff = Cutoff.best("donor", true, norm.cdf(rng.normal(3 * true)), weights)
-        hits, alarms = [100, 80_000] * norm.sf(norm.ppf(cutoff.probability), [3, 0])
-        errors.append(cutoff.precision - hits / (hits + alarms))
+        threshold = best_threshold("donor", true, norm.cdf(rng.normal(3 * true)), weights)
+        hits, alarms = [100, 80_000] * norm.sf(norm.ppf(threshold.probability), [3, 0])
+        errors.append(threshold.precision - hits / (hits + alarms))
     assert abs(np.mean(errors)) < 0.06
 
 
@@ -164,8 +166,8 @@ def test_a_site_whose_intron_is_out_of_sight_is_called_only_on_request(arbtree, 
     Path("cut.fa").write_text("".join(f">{bases}\n{bases}\n" for bases in cut))
     Path("whole.fa").write_text("".join(f">{bases}\nTTTT{bases}AAAA\n" for bases in cut))
     tree = load_tree(Path(model))
-    lowered = tuple(replace(cutoff, probability=0.0) for cutoff in tree.cutoffs)
-    Path(model).write_bytes(codec.encode(replace(tree, cutoffs=lowered)))
+    lowered = tuple(replace(threshold, probability=0.0) for threshold in tree.thresholds)
+    Path(model).write_bytes(codec.encode(replace(tree, thresholds=lowered)))
 
     def names(*arguments):
         return {line[0] for line in parsed(arbtree("scan", model, *arguments).output)}

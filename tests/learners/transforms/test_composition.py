@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from arbtree import codec
 from arbtree.data.feature_layout import FeatureLayout
-from arbtree.data.genome.windows import site_schema
 from arbtree.data.rows import Rows
 from arbtree.errors import DamagedError, UserError
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.transforms.composition import Composed
+from arbtree.splicing.windows import site_schema
 
 
 def rows_of(sequences, labels=None):

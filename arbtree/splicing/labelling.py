@@ -1,4 +1,4 @@
-"""Labelled windows, from a surveyed genome to shards."""
+"""Labelled windows, from an annotated genome to shards."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,20 +11,20 @@ import numpy as np
 from arbtree.codec import Longs, stored
 from arbtree.data.genome.annotation import read_annotation
 from arbtree.data.genome.naming import Naming
-from arbtree.data.genome.reading import stretches
-from arbtree.data.genome.survey import Annotated, Sources, Survey
-from arbtree.data.genome.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.shard_writer import Dealt, write_shards
 from arbtree.data.splits.partition import Dealer
 from arbtree.data.store import ShardEntry
+from arbtree.splicing.annotated import AnnotatedGenome, AnnotatedSequence, GenomeSources
+from arbtree.splicing.stretches import stretches
+from arbtree.splicing.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema
 
 
-@stored("marked stretch")
+@stored("labelled stretch")
 @dataclass(frozen=True, eq=False)
-class Marked:
+class LabelledStretch:
     stretch: Stretch
     sites: Longs  # the places of the true sites in it
 
@@ -42,19 +42,19 @@ class Windowing:
     def schema(self) -> Schema:
         return site_schema(self.width)
 
-    def marked(self, sequences: Iterable[Annotated]) -> Iterator[Marked]:
+    def labelled(self, sequences: Iterable[AnnotatedSequence]) -> Iterator[LabelledStretch]:
         for sequence in sequences:
             for stretch in stretches(sequence.record, sequence.spans, self.width):
                 first, last = sequence.sites.searchsorted([stretch.start, stretch.start + len(stretch)])
-                yield Marked(stretch, sequence.sites[first:last])
+                yield LabelledStretch(stretch, sequence.sites[first:last])
 
-    def kept(self, marked: Marked) -> tuple[Candidates, np.ndarray]:
+    def kept(self, labelled: LabelledStretch) -> tuple[Candidates, np.ndarray]:
         """The sites that get a row, and their labels. Neither regions nor width change the draw."""
-        found = marked.stretch.candidates()
-        true = np.isin(found.places, marked.sites, kind="table")
+        found = labelled.stretch.candidates()
+        true = np.isin(found.places, labelled.sites, kind="table")
         if self.negatives < 1:
-            lots = uniform_hashes(derive_seed(self.seed, "negatives", marked.stretch.name), found.places)
-            kept = np.flatnonzero(true | (lots < self.negatives))
+            hashes = uniform_hashes(derive_seed(self.seed, "negatives", labelled.stretch.name), found.places)
+            kept = np.flatnonzero(true | (hashes < self.negatives))
             found, true = found[kept], true[kept]
         return found, np.where(true, found.classes, NEITHER)
 
@@ -62,36 +62,41 @@ class Windowing:
         return np.where(labels == NEITHER, 1 / self.negatives, 1.0)
 
 
-Tracker = Callable[[str, Iterable[Marked]], Iterator[Marked]]  # shows the progress of a task
+Tracker = Callable[
+    [str, Iterable[LabelledStretch]], Iterator[LabelledStretch]
+]  # shows the progress of a task
 
 
 @dataclass(frozen=True, eq=False)
 class SiteCounts:
     """A first reading of the genome, which checks and counts before anything is written."""
 
-    survey: Survey
+    genome: AnnotatedGenome
     class_counts: np.ndarray
-    parts: Iterator[Marked]  # the second reading, not yet begun
+    parts: Iterator[LabelledStretch]  # the second reading, not yet begun
 
     @classmethod
-    def take(cls, sources: Sources, windowing: Windowing, tracked: Tracker) -> "SiteCounts":
+    def count(cls, sources: GenomeSources, windowing: Windowing, tracked: Tracker) -> "SiteCounts":
         annotation = read_annotation(sources.annotation)
         naming = Naming(annotation.introns, sources.aliases)
-        first, second = Survey(sources, annotation, naming), Survey(sources, annotation, naming)
+        first, second = (
+            AnnotatedGenome(sources, annotation, naming),
+            AnnotatedGenome(sources, annotation, naming),
+        )
         counts = np.zeros(len(CLASSES), np.int64)
-        for part in tracked("Counting sites", windowing.marked(first.sequences())):
+        for part in tracked("Counting sites", windowing.labelled(first.sequences())):
             counts += np.bincount(windowing.kept(part)[1], minlength=len(CLASSES))
-        return cls(first, counts, tracked("Writing sites", windowing.marked(second.sequences())))
+        return cls(first, counts, tracked("Writing sites", windowing.labelled(second.sequences())))
 
     def facts(self) -> dict[str, Any]:
         classes = dict(zip(CLASSES, self.class_counts.tolist(), strict=True))
-        return {"rows": sum(classes.values()), "classes": classes, **self.survey.facts()}
+        return {"rows": sum(classes.values()), "classes": classes, **self.genome.facts()}
 
 
 def write_site_shards(
-    folder: Path, own: range, parts: Iterable[Marked], windowing: Windowing, dealer: Dealer
+    folder: Path, own: range, parts: Iterable[LabelledStretch], windowing: Windowing, dealer: Dealer
 ) -> tuple[ShardEntry, ...]:
-    """Write the shards `own`. Every site is dealt, but only theirs get a window."""
+    """Write the shards `own`. Every site is assigned a shard, but only theirs get a window."""
     schema = windowing.schema
 
     def batches() -> Iterator[Dealt]:

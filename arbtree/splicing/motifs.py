@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from arbtree.data.feature_layout import FeatureLayout
-from arbtree.data.genome.windows import bases_before, is_site_schema
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema, SequenceColumn
 from arbtree.learners.recipe import Model
+from arbtree.splicing.windows import bases_before, is_site_schema
 
 _DINUCLEOTIDES = {"donor": "GT", "acceptor": "AG"}  # a model of sites has seen no window without one
 _MOST_CLASSES = 6

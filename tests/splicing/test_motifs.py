@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from arbtree.data.genome.windows import site_schema
 from arbtree.data.schema import CategoryColumn, Schema, SequenceColumn
-from arbtree.learners.motifs import motifs
+from arbtree.splicing.motifs import motifs
+from arbtree.splicing.windows import site_schema
 
 SHARES = np.random.default_rng(0).dirichlet([1] * 4, 6)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from arbtree.data.genome.fasta import Record, read_fasta
 from arbtree.data.genome.regions import Region, Selection
-from arbtree.data.genome.windows import Stretch
 from arbtree.data.tables.cells import listed
+from arbtree.splicing.windows import Stretch
 
 _STRETCH_BASES = 2**25  # in all of a stretch's windows, were there one at every place
 

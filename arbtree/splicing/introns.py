@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arbtree.data.genome.windows import CODES, COMPLEMENT, pair, pairs
+from arbtree.splicing.windows import CODES, COMPLEMENT, pair, pairs
 
 _GT, _AG = pair(b"GT"), pair(b"AG")
 _SPLICEABLE = [(_GT, _AG), (pair(b"GC"), _AG), (pair(b"AT"), pair(b"AC"))]

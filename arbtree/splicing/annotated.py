@@ -10,11 +10,11 @@ import numpy as np
 
 from arbtree.data.genome.annotation import Annotation
 from arbtree.data.genome.fasta import Record, read_fasta
-from arbtree.data.genome.introns import Introns
 from arbtree.data.genome.naming import Naming
 from arbtree.data.genome.regions import Region, Selection
 from arbtree.data.tables.cells import listed
 from arbtree.errors import UserError, abridged
+from arbtree.splicing.introns import Introns
 
 _LEAST_SPLICEABLE = 0.8  # of the introns; real annotations have over 0.9, and chance gives 0.01
 _JUDGED_ALONE = 20  # introns, from which a sequence that does not fit is left out
@@ -22,7 +22,7 @@ _NAMED_OVERRUNS = 3
 
 
 @dataclass(frozen=True)
-class Sources:
+class GenomeSources:
     genome: Path
     annotation: Path
     regions: Sequence[Region] = ()
@@ -32,16 +32,16 @@ class Sources:
 
 
 @dataclass(frozen=True, eq=False)
-class Annotated:
+class AnnotatedSequence:
     record: Record
     spans: list[range]  # that are selected
     sites: np.ndarray  # see Introns.sites
 
 
-class Survey:
+class AnnotatedGenome:
     """One reading of a genome. Its facts cover the selected parts of the sequences taken so far."""
 
-    def __init__(self, sources: Sources, annotation: Annotation, naming: Naming) -> None:
+    def __init__(self, sources: GenomeSources, annotation: Annotation, naming: Naming) -> None:
         self._sources, self._annotation, self._naming = sources, annotation, naming
         self._counts: Counter[str] = Counter()
         self._headers: dict[str, str] = {}  # by name
@@ -50,7 +50,7 @@ class Survey:
         self._misfits: list[str] = []  # and those whose genes are out of place
         self._overruns: list[str] = []  # and those whose genes run past their end, with how far
 
-    def sequences(self) -> Iterator[Annotated]:
+    def sequences(self) -> Iterator[AnnotatedSequence]:
         """Those that are selected and whose genes fit. At their end, it refuses files that do not."""
         selection = Selection(self._sources.regions, self._sources.excluded)
         for record in read_fasta(self._sources.genome, self._sources.name_field):
@@ -107,7 +107,7 @@ class Survey:
             )
         return name
 
-    def _if_fitting(self, record: Record, spans: list[range], name: str) -> Iterator[Annotated]:
+    def _if_fitting(self, record: Record, spans: list[range], name: str) -> Iterator[AnnotatedSequence]:
         length, last_base = len(record.letters), self._annotation.last_bases[name]
         if last_base > length == spans[-1].stop and name not in self._annotation.circular:
             self._overruns.append(f"{record.name!r} (to base {last_base:,}, and it has only {length:,})")
@@ -118,7 +118,7 @@ class Survey:
             self._misfits.append(record.name)
         else:
             self._counts.update(introns.counts(spans), sequences=1)
-            yield Annotated(record, spans, introns.sites)
+            yield AnnotatedSequence(record, spans, introns.sites)
 
     def _check_names(self) -> None:
         if not self._matched:

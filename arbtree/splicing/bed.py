@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from arbtree.data.genome.windows import CLASSES, Candidates
 from arbtree.data.outputs.atomic import Kind
 from arbtree.data.tables.cells import bytes_of
 from arbtree.data.temporary import spooled
+from arbtree.splicing.windows import CLASSES, Candidates
 
 _LINE = re.compile(rb"\S+\t\d+\t\d+\t(donor|acceptor)\t\d+\t[+-]\n")
 

@@ -1,0 +1,1 @@
+"""Splice sites: candidates and their windows, models of them, scanning a genome, and scoring variants."""
