@@ -6,18 +6,18 @@ PIP = $(VENV)/bin/python -m pip --quiet
 .PHONY: benchmarks demo figures genome test test-cluster lint
 
 demo: $(VENV)/installed
-	$(VENV)/bin/python -m experiments.demo
+	$(VENV)/bin/python -m experiments.papers.case_study
 
 genome: $(VENV)/installed
 	$(VENV)/bin/python -m experiments.genome_demo
 
 figures: $(VENV)/installed
-	$(VENV)/bin/python -m experiments.figures
+	$(VENV)/bin/python -m experiments.papers.figures
 
 # Every measured figure of the manual but the paper's. It needs ARBTREE_DATA, and an idle machine for 90 minutes.
 benchmarks: $(VENV)/installed
 	$(PIP) install --constraint constraints.txt --editable ".[peers]"
-	experiments/benchmarks.sh
+	experiments/benchmarks/all.sh
 
 test: lint
 	$(VENV)/bin/python -m pytest -n 2

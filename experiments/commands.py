@@ -1,4 +1,4 @@
-"""Running the public commands, as a user would."""
+"""Runs the public commands, as a user would."""
 
 import json
 import shlex
@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+from experiments.timing import timed_command
 
 
 def show(command: str, folder: Path) -> None:
@@ -23,14 +25,11 @@ def ask(command: str, folder: Path) -> Any:
 
 def ask_rows(command: str, folder: Path) -> list[Any]:
     """The same, for a command that prints JSON Lines."""
-    run = subprocess.run([*shlex.split(command), "--json"], cwd=folder, capture_output=True, text=True)
-    if run.returncode:
-        raise SystemExit(f"{command}\n{run.stderr}")
-    return [json.loads(line) for line in run.stdout.splitlines()]
+    return [json.loads(line) for line in timed_command(f"{command} --json", folder).output.splitlines()]
 
 
 def run_parts(parts: Sequence[Callable[[], None]], folder: Path) -> None:
-    """Those that the command line names, or else all, each under its description."""
+    """Run the parts of a benchmark that the command line names, or else all, each under its docstring."""
     folder.mkdir(parents=True, exist_ok=True)
     by_name = {part.__name__: part for part in parts}
     for name in sys.argv[1:] or by_name:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from experiments import chr19
 from experiments.commands import show
+from experiments.datasets import chr19
 
 FOLDER = Path("build/genome")
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from arbtree.data.rows import Rows
 from arbtree.splicing.windows import NEITHER
-from experiments import packaged
 from experiments.commands import ask
-from experiments.frames import all_rows
+from experiments.datasets import packaged
+from experiments.datasets.frames import all_rows
 
 TRAINING, TESTING = "19:1-40,000,000", "19:40,000,001-"
 _CANDIDATES_A_BASE = 0.2  # at least

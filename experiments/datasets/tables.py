@@ -1,4 +1,4 @@
-"""The real tables of the benchmarks, found through ARBTREE_DATA, and the printing of results."""
+"""The real tables of the benchmarks, found through ARBTREE_DATA."""
 
 import os
 from pathlib import Path
@@ -12,5 +12,5 @@ def path_of(name: str) -> Path:
     return data / "splice/splice.csv" if name == SPLICE else next(data.glob(f"tables/{name}.*"))
 
 
-def line(*cells: object) -> None:
-    print(*(f"{cell:.4g}" if isinstance(cell, float) else cell for cell in cells), sep="\t", flush=True)
+def small_sets() -> list[Path]:
+    return sorted(Path(os.environ["ARBTREE_DATA"], "small").resolve().iterdir())

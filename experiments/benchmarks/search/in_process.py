@@ -1,12 +1,8 @@
-"""What the search's experiments share: their sets, their tables, and a search in this process.
+"""A search in this process, whose clock counts only the CPU time of fits, so that load matters little."""
 
-Its clock counts only the CPU time of fits, so that load matters little.
-"""
-
-import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -33,20 +29,11 @@ from arbtree.search.limits import Budget
 from arbtree.search.openings import standard_lines
 from arbtree.search.schedule import Schedule
 from arbtree.search.trials import Scorer
+from experiments.timing import timed
 
 _LABELS = {"wine.arff": "class"}  # where the label is not the last column
 _stopwatch = Stopwatch(time.process_time)
 event.register("numba:compiler_lock", _stopwatch)
-
-
-def small_sets() -> list[Path]:
-    return sorted(Path(os.environ["ARBTREE_DATA"], "small").resolve().iterdir())
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In Markdown, as docs/search.md has it."""
-    lines = (f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
-    print("", *lines, "", sep="\n", flush=True)
 
 
 def read_table(table: Path) -> tuple[Schema, Rows]:
@@ -66,9 +53,8 @@ class CpuLimits(Budget):
         return sum(self.seconds)
 
 
-def timed(fitter: Fitter, job: Job) -> tuple[Answer, float]:
-    start = _stopwatch.read()
-    return fitter.answer(job), _stopwatch.read() - start
+def timed_fit(fitter: Fitter, job: Job) -> tuple[Answer, float]:
+    return timed(lambda: fitter.answer(job), _stopwatch.read)
 
 
 def search_on_cpu_time(
@@ -79,7 +65,7 @@ def search_on_cpu_time(
     watch: Callable[[Search], None] = lambda _: None,
 ) -> Search:
     def hand(job: Job) -> Answer | Failure:
-        answer, seconds = timed(fitter, job)
+        answer, seconds = timed_fit(fitter, job)
         limits.jobs.append(job)
         limits.seconds.append(min(seconds, job.allowance))
         return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN

@@ -8,9 +8,7 @@ from arbtree.data.rows import Rows, concatenate
 from arbtree.data.splits.folds import fold_of_each
 from arbtree.data.store import ShardFolder
 from experiments.commands import ask
-from experiments.tables import path_of
-
-_TESTED = 200_000  # made-up rows
+from experiments.datasets.tables import path_of
 
 
 def all_rows(folder: Path) -> Rows:
@@ -50,14 +48,3 @@ def write_split(name: str, folder: Path) -> tuple[Path, Path]:
     rows = rows_of(name)
     held = fold_of_each(rows, 4, 0) == 0
     return write_pair(name, frame_of(rows[~held]), frame_of(rows[held]), folder)
-
-
-def write_made_up(rows: int, folder: Path) -> tuple[Path, Path]:
-    """Two classes of twelve overlapping clusters each, in 16 columns. More rows keep helping a learner."""
-    import pandas
-    from sklearn.datasets import make_classification
-
-    shape = {"n_informative": 10, "n_clusters_per_class": 12, "flip_y": 0.05, "random_state": 0}
-    cells, labels = make_classification(rows + _TESTED, 16, **shape)
-    frame = pandas.DataFrame(cells).add_prefix("a").assign(label=labels)
-    return write_pair("made-up", frame[:rows], frame[rows:], folder)

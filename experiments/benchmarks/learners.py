@@ -1,6 +1,6 @@
 """Each learner beside scikit-learn's, on one core: the time to fit and then score, and the accuracy.
 
-python -m experiments.learners [LEARNER,...] [TABLE,...]
+python -m experiments.benchmarks.learners [LEARNER,...] [TABLE,...]
 """
 
 import sys
@@ -20,8 +20,10 @@ from arbtree.data.seeds import uniform_hashes
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.numerics.features import Features
 from arbtree.learners.numerics.shuffle import shuffled
-from experiments.frames import rows_of
-from experiments.tables import TABLES, line
+from experiments.datasets.frames import rows_of
+from experiments.datasets.tables import TABLES
+from experiments.report import print_row
+from experiments.timing import timed
 
 # A learner's recipe, its peer, and the most rows that the two are given.
 CONTESTS: dict[str, tuple[str, Any, int]] = {
@@ -33,10 +35,9 @@ CONTESTS: dict[str, tuple[str, Any, int]] = {
 }
 
 
-def timed(answer: Callable[[], np.ndarray], tested: Rows) -> tuple[float, float]:
-    start = time.process_time()
-    accuracy = (answer() == tested.labels).mean()
-    return time.process_time() - start, accuracy
+def seconds_and_accuracy(classify: Callable[[], np.ndarray], tested: Rows) -> tuple[float, float]:
+    labels, seconds = timed(classify, time.process_time)
+    return seconds, (labels == tested.labels).mean()
 
 
 def contest(text: str, peer: Any, rows: Rows) -> tuple[float, ...]:
@@ -47,18 +48,18 @@ def contest(text: str, peer: Any, rows: Rows) -> tuple[float, ...]:
     known, asked = (features.columns(part).T.copy() for part in (learned, tested))
     peer.set_params(**{key: 0 for key in peer.get_params() if key == "random_state"})
     recipe.fit(learned[:200], 0).classify(tested[:1])
-    ours = timed(lambda: recipe.fit(learned, 0).classify(tested), tested)
-    theirs = timed(lambda: peer.fit(known, learned.labels).predict(asked), tested)
+    ours = seconds_and_accuracy(lambda: recipe.fit(learned, 0).classify(tested), tested)
+    theirs = seconds_and_accuracy(lambda: peer.fit(known, learned.labels).predict(asked), tested)
     return ours[0], theirs[0], theirs[0] / ours[0], ours[1], theirs[1]
 
 
 def main(learners: str = ",".join(CONTESTS), names: str = ",".join(TABLES)) -> None:
-    line("table", "learner", "seconds", "peer_seconds", "ratio", "accuracy", "peer_accuracy")
+    print_row("table", "learner", "seconds", "peer_seconds", "ratio", "accuracy", "peer_accuracy")
     for table in names.split(","):
         rows = shuffled(rows_of(table), 0)
         for name in learners.split(","):
             text, peer, most = CONTESTS[name]
-            line(table, name, *contest(text, peer, rows[:most]))
+            print_row(table, name, *contest(text, peer, rows[:most]))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 import random
 from pathlib import Path
 
-from experiments import packaged
 from experiments.commands import ask, show
+from experiments.datasets import packaged
 
 FOLDER = Path("build/demo")
 

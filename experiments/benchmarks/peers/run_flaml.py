@@ -2,27 +2,20 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 from flaml import AutoML
 
+from experiments.timing import timed
+
 
 def main(folder: Path, budget: float) -> None:
     train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
-    labels, truth, peer, start = train.pop("label"), test.pop("label"), AutoML(), time.monotonic()
-    peer.fit(
-        train,
-        labels,
-        task="classification",
-        metric="accuracy",
-        time_budget=budget,
-        n_jobs=1,
-        seed=0,
-        verbose=0,
-    )
-    facts = {"seconds": time.monotonic() - start, "recipe": peer.best_estimator}
+    labels, truth, peer = train.pop("label"), test.pop("label"), AutoML()
+    settings = {"task": "classification", "metric": "accuracy", "n_jobs": 1, "seed": 0, "verbose": 0}
+    _, seconds = timed(lambda: peer.fit(train, labels, time_budget=budget, **settings))
+    facts = {"seconds": seconds, "recipe": peer.best_estimator}
     print(json.dumps({"accuracy": float((truth == peer.predict(test)).mean()), "rows": len(test), **facts}))
 
 

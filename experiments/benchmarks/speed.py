@@ -1,6 +1,6 @@
 """arbtree's learners beside their peers, on one core. Each contender gets a process of its own.
 
-    python -m experiments.speed boost,cart dna,adult
+    python -m experiments.benchmarks.speed boost,cart dna,adult
 
 `fit` counts binning; `whole` runs from starting the process to holding a model, which for arbtree is the
 `baseline` command. Quality is average precision on DNA and accuracy on tables.
@@ -11,22 +11,23 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas
 
 from arbtree.cluster.resources import peak_resident_bytes
-from experiments import contenders
+from experiments.benchmarks.peers import contenders
 from experiments.commands import ask
-from experiments.tables import TABLES, line
+from experiments.datasets.tables import TABLES
+from experiments.report import print_row
+from experiments.timing import best_timed
 
 FOLDER = Path("build/speed")
 DNA = {"dna": (1_000_000, 500_000), "dna-small": (20_000, 20_000)}  # rows to learn from and to test on
-PATIENCE = {"boost": 40}  # seconds, after which one of a job's many peers is out of the race
+TIMEOUT = {"boost": 40}  # seconds, after which one of a job's many peers is out of the race
 OURS = "arbtree"
 
 
@@ -40,8 +41,8 @@ class Measurement(NamedTuple):
 
 def write_frames(name: str) -> None:
     """The same rows for all, as Parquet: chr19 windows of which 1.2% are sites, or a table split 3 to 1."""
-    from experiments import chr19  # at the top, these would count toward the peers' time and memory
-    from experiments.frames import frame_of, write_pair, write_split
+    from experiments.datasets import chr19  # at the top, these would count toward the peers' time and memory
+    from experiments.datasets.frames import frame_of, write_pair, write_split
 
     if name in DNA:
         places = (0, 40_000_000), (40_000_000, 58_600_000)
@@ -49,16 +50,6 @@ def write_frames(name: str) -> None:
         write_pair(name, frame_of(train, "NACGT"), frame_of(test, "NACGT"), FOLDER)
     else:
         write_split(name, FOLDER)
-
-
-def timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    """The best of up to five calls, within about a second."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < 0.6:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
 
 
 def race(job: str, who: str, name: str, started: float) -> Measurement:
@@ -70,12 +61,12 @@ def race(job: str, who: str, name: str, started: float) -> Measurement:
     loading = time.time() - started
     if who == OURS:  # loads the kernels, as importing a peer loads its library
         contender.fit(contender.prepare(frame[:500]), labels[:500])(contender.prepare(frame[:5]))
-    predict, fitting = timed(lambda: contender.fit(known, labels))
+    predict, fitting = best_timed(lambda: contender.fit(known, labels))
     peak = peak_resident_bytes() / 1e6
 
     frame = pandas.read_parquet(FOLDER / f"{name}-test.parquet")
     truth, asked = frame.pop("label").to_numpy(), contender.prepare(frame)
-    shares, predicting = timed(lambda: predict(asked))
+    shares, predicting = best_timed(lambda: predict(asked))
     from sklearn.metrics import average_precision_score
 
     quality = (
@@ -90,14 +81,14 @@ def result_of(job: str, who: str, name: str) -> Measurement | None:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
             result = pool.apply_async(race, (job, who, name, time.time())).get(
-                None if who == OURS else PATIENCE.get(job)
+                None if who == OURS else TIMEOUT.get(job)
             )
         except multiprocessing.TimeoutError:
             return None
     if who != OURS:
         return result
     command = f"arbtree baseline {name}-train.parquet --learner {shlex.quote(contenders.JOBS[job][0])}"
-    facts, whole = timed(lambda: ask(command, FOLDER))
+    facts, whole = best_timed(lambda: ask(command, FOLDER))
     return result._replace(whole=whole, megabytes=facts["peak_memory_mb"])
 
 
@@ -107,7 +98,7 @@ def compare(job: str, name: str) -> tuple[float, float] | None:
     for who in (OURS, *contenders.JOBS[job][1]):
         if result := result_of(job, who, name):
             results[who] = result
-        line(job, name, who, *(result or [f"over {PATIENCE[job]} s"]))
+        print_row(job, name, who, *(result or [f"over {TIMEOUT[job]} s"]))
     ours, margin = results.pop(OURS), 0.005 if name in DNA else 0.002
     equals = [peer for peer in results.values() if peer.quality >= ours.quality - margin] or [
         *results.values()
@@ -116,7 +107,9 @@ def compare(job: str, name: str) -> tuple[float, float] | None:
         return None
     rival = min(equals, key=lambda peer: peer.fit)
     ratios = rival.fit / ours.fit, min(peer.predict for peer in results.values()) / ours.predict
-    line(job, name, "ratio", *ratios, "ours is worse" if ours.quality < rival.quality - margin else "kept")
+    print_row(
+        job, name, "ratio", *ratios, "ours is worse" if ours.quality < rival.quality - margin else "kept"
+    )
     return ratios
 
 
@@ -126,11 +119,11 @@ def main(jobs: str = "boost,cart,id3,pruned", names: str = ",".join(["dna", *TAB
     for name in names.split(","):
         if not (FOLDER / f"{name}-test.parquet").exists():
             write_frames(name)
-    line("job", "data", "contender", *Measurement._fields)
+    print_row("job", "data", "contender", *Measurement._fields)
     for job in filter(None, jobs.split(",")):
         ratios = {name: compare(job, name) for name in names.split(",")}
         if of_tables := [pair for name, pair in ratios.items() if pair and name not in DNA]:
-            line(job, "tables", "geometric mean", *map(geometric_mean, zip(*of_tables, strict=True)))
+            print_row(job, "tables", "geometric mean", *map(geometric_mean, zip(*of_tables, strict=True)))
 
 
 if __name__ == "__main__":

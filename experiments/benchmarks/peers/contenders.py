@@ -1,7 +1,7 @@
 """arbtree and its peers behind one interface, each on one core and with the same settings.
 
-A contender is given a data frame off the clock, and returns its input in the form that it takes fastest and a
-function that fits that input, binning included. The fit returns a function from such input to probabilities.
+`prepare` turns a data frame into the input that the library takes fastest, and is not timed. `fit` includes
+binning, and returns a function from such input to probabilities.
 """
 
 from collections.abc import Callable

@@ -1,19 +1,18 @@
 """The timed claims of docs/validation.md. Name some to run only those: `sweep ranks superlinear`."""
 
-import time
 from pathlib import Path
 from typing import Any
 
-from experiments import chr19, packaged
 from experiments.commands import ask, ask_rows, run_parts
-from experiments.figures import SWEEP, WINDOWS
+from experiments.datasets import chr19, packaged
+from experiments.papers.figures import SWEEP, WINDOWS
+from experiments.timing import timed
 
 FOLDER = Path("build/scaling")
 
 
-def timed(command: str) -> tuple[list[Any], float]:
-    start = time.perf_counter()
-    return ask_rows(command, FOLDER), time.perf_counter() - start
+def timed_rows(command: str) -> tuple[list[Any], float]:
+    return timed(lambda: ask_rows(command, FOLDER))
 
 
 def prepared(name: str, options: str) -> str:
@@ -24,10 +23,10 @@ def sweep() -> None:
     """The paper's Figure 7 in one command, against one baseline."""
     table = packaged.splice_table(FOLDER).name
     command = f"arbtree cv {table} {SWEEP} --merge different,different-incorrect,vote --shards"
-    timed(f"{command} 4 --fold 1")  # compiles
-    once = sorted(timed(f"arbtree baseline {table}")[1] for _ in range(5))[2]
+    timed_rows(f"{command} 4 --fold 1")  # compiles
+    once = sorted(timed_rows(f"arbtree baseline {table}")[1] for _ in range(5))[2]
     (alone, seconds), (spread, _) = (
-        timed(f"{ranks}{command} 1,2,4,8,16,32,64") for ranks in ("", "mpirun -n 4 ")
+        timed_rows(f"{ranks}{command} 1,2,4,8,16,32,64") for ranks in ("", "mpirun -n 4 ")
     )
     same = [row | {"seconds": 0} for row in alone] == [row | {"seconds": 0} for row in spread]
     print(

@@ -1,28 +1,20 @@
 """`sites` beside `gzip -dc`, `train`, and `scan` beside `predict` with its model, on all of chr19."""
 
-import os
-import shlex
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import click
 
 from arbtree.data.store import ShardFolder
-from experiments import chr19
+from experiments.datasets import chr19
+from experiments.timing import CommandRun, timed_command
 
 _WARM_UP = "19:1-1.5Mb"  # compiles the kernels, with rows enough to grow a tree
 
 
-def measure(command: str, folder: str) -> tuple[float, float]:
-    """Its seconds, and its peak memory in MB as Linux counts it."""
-    start = time.perf_counter()
-    process = subprocess.Popen(shlex.split(command), cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+def measure(command: str, folder: str) -> CommandRun:
+    return timed_command(command, Path(folder), stdout=subprocess.DEVNULL)
 
 
 def commands(region: str) -> dict[str, str]:
@@ -50,8 +42,8 @@ def main(region: str) -> None:
         figures = {name: measure(command, folder) for name, command in commands(region).items()}
         print(f"{sum(ShardFolder(Path(folder, 'shards')).sizes):,} windows")
     print("command\tseconds\ttimes_gzip\tpeak_mb")
-    for name, (seconds, peak) in figures.items():
-        print(f"{name}\t{seconds:.2f}\t{seconds / figures['gzip -dc'][0]:.1f}\t{peak:.0f}")
+    for name, (seconds, peak, _) in figures.items():
+        print(f"{name}\t{seconds:.2f}\t{seconds / figures['gzip -dc'].seconds:.1f}\t{peak:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """LightGBM as a whole command on two threads, from a Parquet file to a saved model.
 
-    python -m experiments.lightgbm_peer TRAIN MODEL quantized|plain
+    python -m experiments.benchmarks.peers.run_lightgbm TRAIN MODEL quantized|plain
 
 Quantized gradients are its fastest mode that keeps quality on most tables. On awkward ones they lose
 many points. A tenth of the rows stop it.

@@ -5,8 +5,8 @@ mkdir -p build
 rm -rf build/{automl.jsonl,speed,streaming}  # which a later run would go on from
 
 run() {
-  printf '\n$ python -m experiments.%s\n' "$*"
-  python -m "experiments.$1" "${@:2}"
+  printf '\n$ python -m experiments.benchmarks.%s\n' "$*"
+  python -m "experiments.benchmarks.$1" "${@:2}"
 }
 
 {
@@ -25,11 +25,11 @@ run() {
   run streaming build/streaming numbers mixed dna
   run streaming build/streaming --megabytes 250 mixed 5000-columns 100000-categories
   run streaming build/streaming --megabytes 250 --shards 1024 mixed
-  run genome_speed
-  run splice_sites bayes
-  run splice_sites --negatives 0.03 boost lightgbm 'composition | boost'
-  run splice_sites --negatives 0.03 --width 200 boost 'composition | boost'
-  run promises
-  run ablation
-  run automl
+  run genome.speed
+  run genome.splice_sites bayes
+  run genome.splice_sites --negatives 0.03 boost lightgbm 'composition | boost'
+  run genome.splice_sites --negatives 0.03 --width 200 boost 'composition | boost'
+  run search.promises
+  run search.ablation
+  run search.automl
 } | tee build/benchmarks.log

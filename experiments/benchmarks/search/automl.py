@@ -1,6 +1,6 @@
 """`arbtree search` against FLAML and plain `boost`, on rows that none of them saw.
 
-    python -m experiments.automl [--budget 30] [--results FILE] [SET...]
+    python -m experiments.benchmarks.search.automl [--budget 30] [--results FILE] [SET...]
 
 The sets are those in `small` and `tables` under $ARBTREE_DATA. Each core runs one contender at a time.
 Results are appended as they come, so a run that was stopped goes on where it left off. To start
@@ -11,7 +11,6 @@ import json
 import math
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,9 +27,11 @@ import pandas as pd
 from arbtree.cluster.resources import allowed_cores
 from arbtree.data.schema import CategoryColumn
 from arbtree.data.splits.folds import fold_of_each
+from experiments.benchmarks.search.in_process import read_table
 from experiments.commands import ask
-from experiments.searching import print_table, read_table, small_sets
-from experiments.tables import TABLES, line, path_of
+from experiments.datasets.tables import TABLES, path_of, small_sets
+from experiments.report import print_row, print_table
+from experiments.timing import timed
 
 CONTENDERS = ("flaml", "search", "search-half", "boost")
 Result = dict[str, Any]
@@ -57,15 +58,11 @@ def split(table: Path, folder: Path) -> None:
 def run(contender: str, folder: Path, budget: float, core: int) -> Result:
     pinned, model = f"taskset -c {core} {sys.executable} -m", f"{contender}.arb"
     if contender == "flaml":
-        return ask(f"{pinned} experiments.flaml_peer {folder} {budget}", Path.cwd())
+        return ask(f"{pinned} experiments.benchmarks.peers.run_flaml {folder} {budget}", Path.cwd())
     seconds = budget / 2 if contender == "search-half" else budget
     command = "baseline" if contender == "boost" else f"search --budget {seconds}s"
-    start = time.monotonic()
-    made = ask(f"{pinned} arbtree {command} train.parquet -o {model}", folder)
-    facts = {
-        "seconds": time.monotonic() - start,
-        **{key: made.get(key) for key in ("recipe", "score", "trials")},
-    }
+    made, seconds = timed(lambda: ask(f"{pinned} arbtree {command} train.parquet -o {model}", folder))
+    facts = {"seconds": seconds, **{key: made.get(key) for key in ("recipe", "score", "trials")}}
     scores = ask(f"{pinned} arbtree evaluate {model} test.parquet", folder)
     return {"accuracy": scores["accuracy"], "rows": scores["rows"], **facts}
 
@@ -101,9 +98,9 @@ def warm_up(scratch: Path) -> None:
 
 def summarise(sets: Mapping[str, Mapping[str, Result]], budget: float) -> None:
     """`sets` has the result of each contender on each."""
-    line("set", *CONTENDERS)
+    print_row("set", *CONTENDERS)
     for name, found in sets.items():
-        line(name, *(100 * found[contender]["accuracy"] for contender in CONTENDERS))
+        print_row(name, *(100 * found[contender]["accuracy"] for contender in CONTENDERS))
     titles = (
         f"FLAML {version('flaml')}, {budget:g} s",
         f"`search`, {budget:g} s",

@@ -1,38 +1,28 @@
 """What `arbtree search` promises beside accuracy: its budget, a repeatable model and an honest score.
 
-    python -m experiments.promises [budget] [repeatable] [honest]
+    python -m experiments.benchmarks.search.promises [budget] [repeatable] [honest]
 
 It needs the machine to itself.
 """
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-import pandas as pd
 
 from experiments.commands import ask
-from experiments.searching import print_table, small_sets
-
-
-def _write(path: Path, numbers: np.ndarray, labels: np.ndarray) -> None:
-    pd.DataFrame(numbers.round(3)).add_prefix("x").assign(y=labels.astype(int)).to_csv(path, index=False)
-
-
-def _made_up(path: Path, rows: int, seed: int) -> None:
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(20, rows))
-    signal = x[0] * x[1] + np.sin(2 * x[2]) + x[3] * (x[4] > 0) + x[5] ** 2 / 2
-    _write(path, x.T, signal + random.normal(size=rows) / 2 > 0.5)
+from experiments.datasets.synthetic import few_interactions, wide_noise
+from experiments.datasets.tables import small_sets
+from experiments.report import print_table
+from experiments.timing import timed_command
 
 
 def budget(folder: Path) -> None:
     """Plain `boost` goes first, and so warms the kernel cache."""
-    _made_up(folder / "train.csv", 500_000, 0)
-    _made_up(folder / "test.csv", 50_000, 1)
+    for name, frame in zip(("train", "test"), few_interactions(500_000), strict=True):
+        frame.to_csv(folder / f"{name}.csv", index=False)
     search, rows = "arbtree search --budget 20s", []
     runs = {
         "plain `boost`": "arbtree baseline",
@@ -40,9 +30,7 @@ def budget(folder: Path) -> None:
         "`search`, with a cold kernel cache": f"env NUMBA_CACHE_DIR={folder / 'kernels'} {search}",
     }
     for name, command in runs.items():
-        start = time.monotonic()
-        ask(f"{command} train.csv -o model.arb", folder)
-        seconds = time.monotonic() - start
+        seconds = timed_command(f"{command} train.csv -o model.arb", folder).seconds
         accuracy = ask("arbtree evaluate model.arb test.csv", folder)["accuracy"]
         rows.append([name, f"{seconds:.1f}" if search in command else "", f"{100 * accuracy:.1f}"])
     print_table(["contender", "seconds", "accuracy"], rows)
@@ -62,8 +50,7 @@ def honest(folder: Path) -> None:
     """100 rows of 2,000 noise columns, with labels drawn at random."""
     results = []
     for seed in range(5):
-        random = np.random.default_rng(seed)
-        _write(folder / "noise.csv", random.normal(size=(100, 2000)), random.permutation(100) % 2)
+        wide_noise(np.random.default_rng(seed), 100).to_csv(folder / "noise.csv", index=False)
         scheme = "--scheme 'select(rank=?ranking, keep=20) | knn'"
         one, many = (ask(f"arbtree search noise.csv {scheme} --trials {count}", folder) for count in (1, 60))
         results.append((one["leaderboard"][0]["mean"], many["leaderboard"][0]["mean"], many["score"]))

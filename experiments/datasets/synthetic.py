@@ -1,17 +1,47 @@
-"""Made-up tables of the kinds that a shortcut for speed would hurt.
+"""Every made-up table of the experiments.
 
-Each maker takes a generator and a count, and gives the rows to learn from and new rows to test on.
+A maker takes the number of rows to learn from, and gives those and new rows to test on.
+Libraries are imported where they are used, because a benchmark's own memory counts toward its commands'.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas
 from numpy.random import Generator
 
 Pair = tuple[Any, Any]  # of pandas frames, whose last column is `label`
+Columns = dict[str, np.ndarray]
 TESTED = 100_000  # rows
+_CSV_PART_BYTES = 20 * 10**6
+
+
+def clusters(rows: int) -> Pair:
+    """Two classes of twelve overlapping clusters each, in 16 columns. More rows keep helping a learner."""
+    from sklearn.datasets import make_classification
+
+    shape = {"n_informative": 10, "n_clusters_per_class": 12, "flip_y": 0.05, "random_state": 0}
+    cells, labels = make_classification(rows + 2 * TESTED, 16, **shape)
+    frame = _frame(a=cells).assign(label=labels)
+    return frame[:rows], frame[rows:]
+
+
+def few_interactions(rows: int) -> Pair:
+    """Six of 20 numbers decide, through products, a wave and a square."""
+
+    def part(seed: int, rows: int) -> Any:
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(20, rows))
+        signal = x[0] * x[1] + np.sin(2 * x[2]) + x[3] * (x[4] > 0) + x[5] ** 2 / 2
+        return _frame(x=x.T.round(3)).assign(label=(signal + rng.normal(size=rows) / 2 > 0.5).astype(int))
+
+    return part(0, rows), part(1, TESTED // 2)
+
+
+def wide_noise(rng: Generator, rows: int) -> Any:
+    """One frame of 2,000 columns that say nothing of the label."""
+    return _frame(x=rng.normal(size=(rows, 2000)).round(3)).assign(label=rng.permutation(rows) % 2)
 
 
 def rare_flags(rng: Generator, rows: int) -> Pair:
@@ -48,7 +78,7 @@ def copies(rng: Generator, rows: int) -> Pair:
     """Each training row stands three times."""
     numbers = rng.normal(size=(rows // 3 + TESTED, 9))
     train, test = _split(rng, rows // 3, _interactions(numbers), x=numbers)
-    return pandas.concat([train] * 3).sample(frac=1, random_state=rng), test
+    return train.loc[np.tile(train.index, 3)].sample(frac=1, random_state=rng), test
 
 
 def skewed_weights(rng: Generator, rows: int) -> Pair:
@@ -117,7 +147,7 @@ def oversampled(rng: Generator, rows: int) -> Pair:
     numbers = rng.normal(size=(rows + 10 * TESTED, 9))
     train, test = _split(rng, rows // 2, 2 * _interactions(numbers) - 5, x=numbers)
     common, rare = train[train.label == 0], train[train.label == 1]
-    train = pandas.concat([common, rare.sample(len(common), replace=True, random_state=rng)])
+    train = train.loc[np.r_[common.index, rare.sample(len(common), replace=True, random_state=rng).index]]
     return train, test.groupby("label").head(min(TESTED // 2, test.label.sum()))
 
 
@@ -127,8 +157,8 @@ def few_patterns(rng: Generator, rows: int) -> Pair:
     return _split(rng, rows, rng.normal(0, 3, 300)[products], x=rng.normal(size=(300, 8))[products])
 
 
-# Each kind, with its two numbers of training rows.
-KINDS: dict[Callable[[Generator, int], Pair], tuple[int, int]] = {
+# The tables that a shortcut for speed would hurt, each with its two numbers of training rows.
+AWKWARD: dict[Callable[[Generator, int], Pair], tuple[int, int]] = {
     rare_flags: (20_000, 300_000),
     one_hot: (5_000, 100_000),
     noise_codes: (900, 100_000),
@@ -144,6 +174,50 @@ KINDS: dict[Callable[[Generator, int], Pair], tuple[int, int]] = {
     oversampled: (10_000, 200_000),
     few_patterns: (5_000, 200_000),
 }
+
+
+def _number_columns(rng: Generator, rows: int, count: int = 20) -> Columns:
+    return {f"x{place}": rng.normal(size=rows).round(5) for place in range(count)}
+
+
+def _category_columns(rng: Generator, rows: int, count: int, values: int) -> Columns:
+    words = np.array([f"value-{place}" for place in range(values)])
+    return {f"c{place}": rng.choice(words, rows) for place in range(count)}
+
+
+def _window_columns(rng: Generator, rows: int) -> Columns:
+    letters = rng.choice(np.frombuffer(b"ACGT", np.uint8), (rows, 60))
+    return {
+        "site": rng.integers(2**40, size=rows).astype(str).astype(object) + "+",
+        "dna": letters.view("S60")[:, 0],
+    }
+
+
+# The kinds of table that `write_csv` writes.
+CSV_KINDS: dict[str, Callable[[Generator, int], Columns]] = {
+    "numbers": _number_columns,
+    "mixed": lambda rng, rows: _number_columns(rng, rows, 6) | _category_columns(rng, rows, 8, 20),
+    "dna": _window_columns,
+    "5000-columns": lambda rng, rows: _number_columns(rng, rows, 5000),
+    "100000-categories": lambda rng, rows: (
+        _number_columns(rng, rows, 6) | _category_columns(rng, rows, 1, 100_000)
+    ),
+}
+
+
+def write_csv(path: Path, kind: str, size: int) -> None:
+    """About `size` bytes. The label is the sign of `x0`, if there is one, with a tenth flipped."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    rng, rows = np.random.default_rng(0), 100
+    with path.open("wb") as file:
+        while (start := file.tell()) < size:
+            columns = CSV_KINDS[kind](rng, rows)
+            labels = (columns.get("x0", np.ones(rows)) > 0) ^ (rng.random(rows) < 0.1)
+            style = csv.WriteOptions(include_header=not start, quoting_style="none")
+            csv.write_csv(pa.table(columns | {"class": np.where(labels, "yes", "no")}), file, style)
+            rows = rows * min(_CSV_PART_BYTES, size) // (file.tell() - start)
 
 
 def _interactions(numbers: np.ndarray) -> np.ndarray:
@@ -162,6 +236,8 @@ def _named(values: np.ndarray) -> np.ndarray:
 
 def _frame(**tables: np.ndarray) -> Any:
     """A column for each array, or for each column of one."""
+    import pandas
+
     columns = {}
     for name, table in tables.items():
         for place, cells in enumerate(np.atleast_2d(table.T)):

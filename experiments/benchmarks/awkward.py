@@ -1,6 +1,6 @@
 """arbtree's defaults on awkward tables, beside LightGBM with early stopping, both as whole commands.
 
-python -m experiments.awkward [KIND...]
+python -m experiments.benchmarks.awkward [KIND...]
 """
 
 import sys
@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.awkward_tables import KINDS
-from experiments.frames import write_pair
-from experiments.tables import line
-from experiments.whole_job import COLUMNS, side_by_side
+from experiments.benchmarks.whole_job import COLUMNS, side_by_side
+from experiments.datasets.frames import write_pair
+from experiments.datasets.synthetic import AWKWARD
+from experiments.report import print_row
 
 FOLDER = Path("build/awkward")
 
 
 def main(names: list[str]) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    line("kind", "rows", *COLUMNS)
-    for make, sizes in KINDS.items():
+    print_row("kind", "rows", *COLUMNS)
+    for make, sizes in AWKWARD.items():
         for rows in sizes if make.__name__ in names or not names else ():
             pair = write_pair("awkward", *make(np.random.default_rng(0), rows), FOLDER)
-            line(make.__name__, rows, *side_by_side(*pair, "plain"))
+            print_row(make.__name__, rows, *side_by_side(*pair, "plain"))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What the Levin order, the meta-knowledge and the cache each buy the search.
 
-    python -m experiments.ablation
+    python -m experiments.benchmarks.search.ablation
 
 Time is the CPU time of the fits, so the machine need not be idle. The sets are every other one in `small`
 under $ARBTREE_DATA; the knowledge was made from none of them.
@@ -14,7 +14,9 @@ from arbtree.search.engine import Entry, Search
 from arbtree.search.exam import Exam, cross_validated
 from arbtree.search.jobs import Fitter
 from arbtree.search.knowledge import SHIPPED, Knowledge
-from experiments.searching import CpuLimits, print_table, read_table, search_on_cpu_time, small_sets, timed
+from experiments.benchmarks.search.in_process import CpuLimits, read_table, search_on_cpu_time, timed_fit
+from experiments.datasets.tables import small_sets
+from experiments.report import print_table
 
 MOMENTS = (0.25, 0.75, 2.0)  # seconds
 
@@ -26,7 +28,7 @@ class RandomOrder(Search):
         return self.random.choice([entry for entry in entries if entry[1].started] or entries)
 
 
-def course(exam: Exam, kind: type[Search], knowledge: Knowledge) -> tuple[list[float], CpuLimits]:
+def loss_curve(exam: Exam, kind: type[Search], knowledge: Knowledge) -> tuple[list[float], CpuLimits]:
     """The least loss of a fully validated trial at each moment; with none yet, that of guessing."""
     rows, limits, losses = exam.tested[-1], CpuLimits(MOMENTS[-1]), dict[float, float]()
     shares = (rows.class_weights() / rows.weights.sum())[None].repeat(len(rows), axis=0)
@@ -51,12 +53,12 @@ def main() -> None:
     ratios, savings = defaultdict(list), []
     for table in small_sets()[::2]:
         exam = cross_validated(read_table(table)[1], 0)
-        runs = {name: course(exam, *variant) for name, variant in variants.items()}
+        runs = {name: loss_curve(exam, *variant) for name, variant in variants.items()}
         least = min(losses[-1] for losses, _ in runs.values())
         for name, (losses, _) in runs.items():
             ratios[name].append([loss / least for loss in losses])
         limits, forgetful = runs["Levin order, knowledge"][1], Fitter(exam, kept=0)
-        savings.append(sum(timed(forgetful, job)[1] for job in limits.jobs) / limits.elapsed())
+        savings.append(sum(timed_fit(forgetful, job)[1] for job in limits.jobs) / limits.elapsed())
         print(table.stem, *(f"{rows[-1][-1]:.3f}" for rows in ratios.values()), file=sys.stderr)
     means = {name: map(geometric_mean, zip(*rows, strict=True)) for name, rows in ratios.items()}
     print_table(

@@ -12,10 +12,11 @@ from sklearn.metrics import average_precision_score
 
 from arbtree.data.rows import Rows
 from arbtree.splicing.windows import ACCEPTOR, CLASSES, CODES, DONOR, bases_before
-from experiments import chr19
 from experiments.commands import ask
-from experiments.frames import all_rows
-from experiments.tables import line
+from experiments.datasets import chr19
+from experiments.datasets.frames import all_rows
+from experiments.report import print_row
+from experiments.timing import timed
 
 FOLDER = Path("build/splice_sites")
 FIRST_BASE = {DONOR: CODES[ord("G")], ACCEPTOR: CODES[ord("A")]}
@@ -37,9 +38,8 @@ def ours(recipe: str) -> tuple[float, ...]:
 
 
 def peer() -> tuple[float, ...]:
-    inputs, start = peer_inputs(FOLDER), time.process_time()
-    boosters = [fit_peer(codes, true, threads=1) for codes, true in inputs]
-    seconds = time.process_time() - start
+    inputs = peer_inputs(FOLDER)
+    boosters, seconds = timed(lambda: [fit_peer(*pair, threads=1) for pair in inputs], time.process_time)
     return *peer_precisions(boosters, FOLDER), seconds
 
 
@@ -83,9 +83,9 @@ def fit_peer(codes: np.ndarray, true: np.ndarray, threads: int) -> lightgbm.Boos
 def main(width: int, negatives: float, learners: tuple[str, ...]) -> None:
     chr19.shards(FOLDER / "train", f"--region {chr19.TRAINING} --width {width} --negatives {negatives}")
     chr19.shards(FOLDER / "test", f"--region {chr19.TESTING} --width {width} --negatives {negatives}")
-    line("learner", "donor", "acceptor", "cpu_seconds")
+    print_row("learner", "donor", "acceptor", "cpu_seconds")
     for name in learners or ("bayes", "boost", "lightgbm"):
-        line(name, *(peer() if name == "lightgbm" else ours(name)))
+        print_row(name, *(peer() if name == "lightgbm" else ours(name)))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Whole jobs with arbtree's defaults on two cores, beside LightGBM with early stopping on two threads.
 
-python -m experiments.whole_job [genome] [tables]
+python -m experiments.benchmarks.whole_job [genome] [tables]
 """
 
-import subprocess
+import shlex
 import sys
-import time
 from pathlib import Path
 
 import lightgbm
@@ -13,10 +12,14 @@ import numpy as np
 import pandas
 
 from arbtree.cluster.resources import peak_resident_bytes
-from experiments import chr19, splice_sites
+from experiments.benchmarks.genome import splice_sites
 from experiments.commands import ask, run_parts
-from experiments.frames import write_made_up, write_split
-from experiments.tables import TABLES, line
+from experiments.datasets import chr19
+from experiments.datasets.frames import write_pair, write_split
+from experiments.datasets.synthetic import clusters
+from experiments.datasets.tables import TABLES
+from experiments.report import print_row
+from experiments.timing import timed, timed_command
 
 FOLDER = Path("build/whole_job")
 MADE_UP = {"made-up": 1_000_000}  # rows
@@ -27,26 +30,28 @@ def genome() -> None:
     """chr19's first 40 Mb, tested on the rest. Putting the windows into LightGBM's form is not timed."""
     chr19.shards(FOLDER / "train", f"--region {chr19.TRAINING}")
     chr19.shards(FOLDER / "test", f"--region {chr19.TESTING}")
-    start = time.monotonic()
-    megabytes = 2 * ask("mpirun -n 2 arbtree train train", FOLDER)["peak_memory_mb"]
-    seconds = time.monotonic() - start
-    line("contender", "seconds", "megabytes", "donor", "acceptor")
-    line("arbtree", seconds, megabytes, *splice_sites.precisions("model.arb", FOLDER))
+    facts, seconds = timed(lambda: ask("mpirun -n 2 arbtree train train", FOLDER))
+    megabytes = 2 * facts["peak_memory_mb"]
+    print_row("contender", "seconds", "megabytes", "donor", "acceptor")
+    print_row("arbtree", seconds, megabytes, *splice_sites.precisions("model.arb", FOLDER))
 
     inputs = splice_sites.peer_inputs(FOLDER)
     Path("/proc/self/clear_refs").write_text("5")  # the peak so far is that of preparing the inputs
-    start = time.monotonic()
-    boosters = [splice_sites.fit_peer(codes, true, threads=2) for codes, true in inputs]
-    costs = time.monotonic() - start, round(peak_resident_bytes() / 1e6)
-    line("LightGBM", *costs, *splice_sites.peer_precisions(boosters, FOLDER))
+    boosters, seconds = timed(lambda: [splice_sites.fit_peer(*pair, threads=2) for pair in inputs])
+    costs = seconds, round(peak_resident_bytes() / 1e6)
+    print_row("LightGBM", *costs, *splice_sites.peer_precisions(boosters, FOLDER))
 
 
 def tables() -> None:
     """Whole commands, from a Parquet file to a saved model."""
-    line("table", *COLUMNS)
+    print_row("table", *COLUMNS)
     for name in (*TABLES, *MADE_UP):
-        pair = write_made_up(MADE_UP[name], FOLDER) if name in MADE_UP else write_split(name, FOLDER)
-        line(name, *side_by_side(*pair, "quantized"))
+        pair = (
+            write_pair(name, *clusters(MADE_UP[name]), FOLDER)
+            if name in MADE_UP
+            else write_split(name, FOLDER)
+        )
+        print_row(name, *side_by_side(*pair, "quantized"))
 
 
 def side_by_side(train: Path, test: Path, peer_mode: str) -> tuple[float, ...]:
@@ -54,15 +59,13 @@ def side_by_side(train: Path, test: Path, peer_mode: str) -> tuple[float, ...]:
     folder = train.parent
     ask(f"arbtree train {test.name} --learner 'boost(rounds=1)'", folder)  # compiles
     ours = _seconds("arbtree", "train", train, "-o", folder / "model.arb")
-    theirs = _seconds("experiments.lightgbm_peer", train, folder / "model.txt", peer_mode)
+    theirs = _seconds("experiments.benchmarks.peers.run_lightgbm", train, folder / "model.txt", peer_mode)
     accuracy = ask(f"arbtree evaluate model.arb {test.name}", folder)["accuracy"]
     return ours, theirs, theirs / ours, 100 * accuracy, 100 * _peer_accuracy(test)
 
 
 def _seconds(*module: str | Path) -> float:
-    start = time.monotonic()
-    subprocess.run([sys.executable, "-m", *module], check=True, capture_output=True)
-    return time.monotonic() - start
+    return timed_command(shlex.join([sys.executable, "-m", *map(str, module)])).seconds
 
 
 def _peer_accuracy(test: Path) -> float:

@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from arbtree.cli.output.plots import count_axis
-from experiments import chr19, packaged
 from experiments.commands import ask, ask_rows
+from experiments.datasets import chr19, packaged
 
 FOLDER, PAGES = Path("build/figures"), Path("docs/figures")
 LEARNERS = ("id3", "cart", "bayes", "wpebls")

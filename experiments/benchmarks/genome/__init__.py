@@ -1,0 +1,1 @@
+"""Benchmarks on human chromosome 19."""

@@ -1,0 +1,1 @@
+"""The libraries that arbtree is compared with."""

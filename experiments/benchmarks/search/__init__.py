@@ -1,0 +1,1 @@
+"""Benchmarks of `arbtree search`, and the maker of its meta-knowledge."""

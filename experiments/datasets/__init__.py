@@ -1,0 +1,1 @@
+"""Real and made-up data for the experiments."""

@@ -1,0 +1,1 @@
+"""The case study and the figures of Chan and Stolfo's paper."""
