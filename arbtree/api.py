@@ -98,5 +98,5 @@ def _lost_categories(table: Table, schema: Schema) -> Iterator[tuple[str, str]]:
         words = [word for word in getattr(column, "categories", ()) if word in _MISSING_TO_PANDAS]
         if words and (found := table.find([column.name])):
             parts = chunks([table.select(found)])
-            texts = {text for part in parts for text in part.words(column.name).texts.to_pylist()}
+            texts = {text for part in parts for text in part.factorised(column.name).texts.to_pylist()}
             yield from ((column.name, word) for word in words if None in texts and word not in texts)

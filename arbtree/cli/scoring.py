@@ -1,4 +1,4 @@
-"""What `predict` and `evaluate` share: a model's data, in pieces of a size to deal out."""
+"""What `predict` and `evaluate` share: a model's data, in pieces to spread over workers."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -29,9 +29,9 @@ def open_share(data: Path, tree: TrainedTree, reading: Reading, comm: Communicat
         yield stream
         counters = stream.unseen, stream.too_rare, stream.unknown_labels, stream.left_out
         own = stream.rows_without_values, tuple(tuple(counter.items()) for counter in counters)
-        for without_values, tallies in readers.gather(own)[1:]:
+        for without_values, theirs in readers.gather(own)[1:]:
             stream.rows_without_values += without_values
-            for counter, counts in zip(counters, tallies, strict=True):
+            for counter, counts in zip(counters, theirs, strict=True):
                 counter.update(dict(counts))
 
 
@@ -50,12 +50,12 @@ def pieces(batches: Iterable[Batch], tree: TrainedTree) -> Iterator[Batch]:
 
 def note_surprises(stream: Stream) -> None:
     if stream.unseen:
-        report.note(f"Note: categories that are new to the model count as missing: {tally(stream.unseen)}.")
+        report.note(f"Note: categories that are new to the model count as missing: {counted(stream.unseen)}.")
     if stream.too_rare:
-        report.note(f"Note: {TOO_RARE}: {tally(stream.too_rare)}.")
+        report.note(f"Note: {TOO_RARE}: {counted(stream.too_rare)}.")
     if +stream.left_out:
-        report.note(f"Note: rows were left out: {tally(+stream.left_out)}.")
+        report.note(f"Note: rows were left out: {counted(+stream.left_out)}.")
 
 
-def tally(counts: Counter[str]) -> str:
+def counted(counts: Counter[str]) -> str:
     return report.listed([f"{report.plain(name)} ({count:,})" for name, count in counts.most_common()])

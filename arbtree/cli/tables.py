@@ -78,7 +78,7 @@ _SHARDING = {
     },
     "partition": {
         "type": click.Choice(PARTITIONS),
-        "help": f"How rows are dealt.  [default: {PARTITIONS[0]}]",
+        "help": f"How rows are divided.  [default: {PARTITIONS[0]}]",
     },
 }
 

@@ -42,15 +42,15 @@ class FeatureLayout:
         """
         values: list[int] = []  # how many each byte takes so far
         places = []
-        roomiest = 0
+        emptiest = 0
         for size in self.sizes:
-            byte = roomiest if values and 1 < values[roomiest] <= BYTE_VALUES // size else len(values)
+            byte = emptiest if values and 1 < values[emptiest] <= BYTE_VALUES // size else len(values)
             if byte == len(values):
                 values.append(1)
             places.append((byte, values[byte]))
             values[byte] *= size
-            if values[roomiest] == 1 or 1 < values[byte] <= values[roomiest]:
-                roomiest = byte  # kernels take a stride of 1 to mean the first attribute of its byte
+            if values[emptiest] == 1 or 1 < values[byte] <= values[emptiest]:
+                emptiest = byte  # kernels take a stride of 1 to mean the first attribute of its byte
         holder, stride, sizes = np.array([*zip(*places, strict=True), self.sizes], np.uint32)
         code = np.arange(BYTE_VALUES, dtype=np.uint16) // stride[:, None] % sizes[:, None]
         parts = holder, stride, sizes, self.ordered, np.cumsum([0, *self.sizes]), np.cumsum([0, *values])

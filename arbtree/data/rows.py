@@ -10,7 +10,7 @@ import numpy as np
 from arbtree.codec import ByteTable, Doubles, DoubleTable, Ints, Longs, LongTable, stored
 from arbtree.data.feature_layout import FeatureLayout
 
-MANY_GROUPS = 30  # of fewer, a tenth drawn by lot would often be none, or far more than a tenth
+MANY_GROUPS = 30  # of fewer, a random tenth would often be none, or far more than a tenth
 _TINY_SHARD, _BATCH = 500, 4000  # rows
 _MOST_COUNT = 1e9  # that one row stands for; sums and products of such counts still fit a float32
 
@@ -30,7 +30,7 @@ class Rows:
 
     @classmethod
     def unlabelled(cls, layout: FeatureLayout, packed: np.ndarray, ids: np.ndarray) -> "Rows":
-        """Rows to score, in a space with no numbers."""
+        """Rows to score, in a layout with no numbers."""
         return cls(
             layout, packed, np.empty((len(ids), 0)), np.zeros(len(ids), np.int32), np.ones(len(ids)), ids
         )
@@ -54,14 +54,14 @@ class Rows:
 
     @property
     def units(self) -> np.ndarray:
-        """What to draw by when holding rows out: the group, else the row with its copies."""
+        """[row] the unit that a hold-out keeps together: the group, else the row with its copies."""
         return next(units for units in (self.groups, self.originals, self.ids) if units is not None)
 
     def weighted(self, weights: np.ndarray) -> "Rows":
         return replace(self, weights=weights)
 
     def binned(self) -> "Rows":
-        """Without the exact numbers, which take eight times the room of their bins."""
+        """Without the exact numbers, which take eight times the memory of their bins."""
         return replace(self, numbers=np.empty((len(self), 0)))
 
     def ungrouped(self) -> "Rows":

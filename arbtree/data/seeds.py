@@ -1,4 +1,4 @@
-"""Random draws that depend on a row's identity, and never on where or when the row is met."""
+"""Seeds and uniform hashes. They depend on a row's id, and never on where or when the row is read."""
 
 import hashlib
 

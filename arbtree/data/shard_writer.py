@@ -20,14 +20,14 @@ _PIECE_BYTES = 32 * 2**10  # of one shard, worth a read of their own
 _PENDING_BYTES = 32 * 2**20
 
 
-class Dealt(NamedTuple):
+class AssignedRows(NamedTuple):
     rows: Rows
     names: pa.Array | None  # the id column's cells, as strings
     shards: np.ndarray  # [row] see Dealer.deal
 
 
 def write_shards(
-    folder: Path, count: int, layout: FeatureLayout, batches: Iterable[Dealt], first: int = 0
+    folder: Path, count: int, layout: FeatureLayout, batches: Iterable[AssignedRows], first: int = 0
 ) -> tuple[ShardEntry, ...]:
     """Write one or more batches as `count` shards, numbered from `first`. In each, rows keep their order."""
     with tempfile.TemporaryFile(dir=folder) as file:
@@ -41,8 +41,8 @@ def write_shards(
         )
 
 
-def _gathered(batches: Iterable[Dealt], size: int) -> Iterator[Dealt]:
-    pending: list[Dealt] = []
+def _gathered(batches: Iterable[AssignedRows], size: int) -> Iterator[AssignedRows]:
+    pending: list[AssignedRows] = []
     held = 0
     for batch in batches:
         if held >= size:
@@ -53,9 +53,11 @@ def _gathered(batches: Iterable[Dealt], size: int) -> Iterator[Dealt]:
     yield _joined(pending)
 
 
-def _joined(batches: list[Dealt]) -> Dealt:
+def _joined(batches: list[AssignedRows]) -> AssignedRows:
     rows, names, shards = zip(*batches, strict=True)
-    return Dealt(concatenate(rows), None if names[0] is None else pa.concat_arrays(names), np.hstack(shards))
+    return AssignedRows(
+        concatenate(rows), None if names[0] is None else pa.concat_arrays(names), np.hstack(shards)
+    )
 
 
 class _Spool:

@@ -14,7 +14,7 @@ from typing import IO
 
 from arbtree.errors import UserError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _temporary_files: set[Path] = set()
 _listing = threading.RLock()
@@ -23,14 +23,14 @@ _listing = threading.RLock()
 @contextmanager
 def temporary_beside(path: Path) -> Iterator[Path]:
     """An unused name in the folder of `path`, with its ending. Whatever is left there is removed."""
-    draft = path.with_name(f".arbtree-{secrets.token_hex(4)}-{path.name[-60:]}")
+    temporary = path.with_name(f".arbtree-{secrets.token_hex(4)}-{path.name[-60:]}")
     with _listing:
-        _temporary_files.add(draft)
+        _temporary_files.add(temporary)
     try:
-        yield draft
+        yield temporary
     finally:
-        _remove(draft)
-        _temporary_files.discard(draft)
+        _remove(temporary)
+        _temporary_files.discard(temporary)
 
 
 @contextmanager
@@ -70,18 +70,20 @@ def spooled(pieces: Iterable[bytes | memoryview]) -> Iterator[list[Callable[[], 
     with ExitStack() as stack:
         with _writing_temporary_files(None):
             file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-            with open(file.fileno(), "wb", closefd=False) as buffered:  # closing it may fail for room too
+            with open(
+                file.fileno(), "wb", closefd=False
+            ) as buffered:  # closing it may find the disk full too
                 sizes = [buffered.write(piece) for piece in pieces]
         yield list(map(reader, sizes, accumulate(sizes)))
 
 
 @contextmanager
 def writing(what: str, alternative: str) -> Iterator[None]:
-    """Within the block, a lack of room is put down to `what`."""
+    """Within the block, a full disk becomes an error that names `what`."""
     try:
         yield
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        if error.errno not in _DISK_FULL:
             raise
         reason = os.strerror(error.errno)
         raise UserError(f"Cannot write {what}: {reason}. Make room, or {alternative}.") from error
@@ -93,18 +95,18 @@ def _writing_temporary_files(parent: Path | None) -> AbstractContextManager[None
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def cleanup_deferred() -> Iterator[None]:
     """Makes another thread's `discard_temporary_files` wait."""
     with _listing:
         yield
 
 
 def discard_temporary_files() -> None:
-    """The last act of a process: other threads can begin no draft after it."""
+    """The last act of a process: other threads can make no temporary file after it."""
     _listing.acquire()
-    for draft in list(_temporary_files):
+    for temporary in list(_temporary_files):
         with suppress(OSError):  # renamed first, so that those who still write can add nothing
-            _remove(draft.rename(draft.with_name(f"{draft.name}~")))
+            _remove(temporary.rename(temporary.with_name(f"{temporary.name}~")))
 
 
 def _remove(path: Path) -> None:

@@ -18,7 +18,7 @@ from arbtree.learners.numerics.scores import among_all_classes, logs
 from arbtree.learners.numerics.tiles import LANES, batches, by_batch, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
 
-_HELD_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
+_CACHED_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
 _TOLERANCE = 3e-6
 _Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # tiled features, each row's own score's place, weights
 
@@ -75,8 +75,8 @@ class _LogLoss:
         self.features, self.present = features, present
         self.penalties = np.r_[np.full(features.width, l2), 0]
         self.batches = batches(rows, width := features.width + len(present))
-        held = _HELD_CELLS // (len(self.batches[0]) * width)
-        self.held = [self._lay_out(batch) for batch in self.batches[:held]]
+        cached = _CACHED_CELLS // (len(self.batches[0]) * width)
+        self.cached = [self._lay_out(batch) for batch in self.batches[:cached]]
 
     def __call__(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         gradient = weights * self.penalties
@@ -97,7 +97,7 @@ class _LogLoss:
         return np.tile(squares / len(self.present) / 4 + self.penalties, (len(self.present), 1))
 
     def _parts(self) -> Iterator[_Part]:
-        return itertools.chain(self.held, map(self._lay_out, self.batches[len(self.held) :]))
+        return itertools.chain(self.cached, map(self._lay_out, self.batches[len(self.cached) :]))
 
     def _lay_out(self, rows: Rows) -> _Part:
         tile, lane = np.divmod(np.arange(len(rows)), LANES)

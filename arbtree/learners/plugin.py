@@ -45,7 +45,9 @@ class PluginModel(Model):
         from skops import io
 
         archive = self.archive.tobytes()
-        with _blaming(f"Cannot load the {self.source} in this model", "Install the version that trained it."):
+        with _as_user_error(
+            f"Cannot load the {self.source} in this model", "Install the version that trained it."
+        ):
             return io.loads(archive, trusted=io.get_untrusted_types(data=archive))
 
     def probabilities(self, rows: Rows) -> np.ndarray:
@@ -54,7 +56,7 @@ class PluginModel(Model):
 
     def _score(self, rows: Rows) -> np.ndarray:
         estimator, table = self.estimator, _table(self.features, rows, self.takes_gaps)
-        with _blaming(f"{self.source} failed to classify"):
+        with _as_user_error(f"{self.source} failed to classify"):
             if not hasattr(estimator, "predict_proba"):
                 return estimator.predict(table).reshape(-1, 1) == np.arange(len(self.present))
             shares = estimator.predict_proba(table)
@@ -103,7 +105,7 @@ class Plugin(Recipe):
         if len(present) == 1 or features.width == 0:
             return Constant.of(rows)
         table = _table(features, rows, takes_gaps := _takes_gaps(estimator))
-        with _blaming(f"{self} failed on {len(rows):,} rows"), redirect_stdout(sys.stderr):
+        with _as_user_error(f"{self} failed on {len(rows):,} rows"), redirect_stdout(sys.stderr):
             try:
                 estimator.fit(table, labels, **weights)
                 estimator.predict(table[:1])
@@ -111,7 +113,7 @@ class Plugin(Recipe):
                 if len(rows) >= _FEW_ROWS or isinstance(error, TypeError):  # a bad setting's error is both
                     raise
                 return Constant.of(rows)
-        with _blaming(f"skops cannot store a {self.source}", "Choose another class."):
+        with _as_user_error(f"skops cannot store a {self.source}", "Choose another class."):
             archive = np.frombuffer(io.dumps(estimator, compression=ZIP_DEFLATED, compresslevel=1), np.uint8)
         return PluginModel(self.source, features, takes_gaps, present, archive)
 
@@ -121,14 +123,14 @@ class Plugin(Recipe):
     def build(self, seed: int) -> Any:
         """The estimator. Unless told otherwise it is seeded, and leaves other cores to other ranks."""
         module, _, name = self.source.rpartition(".")
-        with _blaming(
+        with _as_user_error(
             f"Cannot import {self.source}", "Check the spelling, and install its package on every node."
         ):
             kind = getattr(importlib.import_module(module), name)
         if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "predict")):
             raise UserError(f"{self.source} is no class with fit and predict. Write it like {_EXAMPLE}.")
         given = {key: _built(value, seed) for key, value in self.settings}
-        with _blaming(f"Cannot make {self}"):
+        with _as_user_error(f"Cannot make {self}"):
             estimator = kind(**given)
         if (tags := _tags(estimator)) and tags.estimator_type not in ("classifier", None):
             raise UserError(f"{self.source} is no classifier. Write it like {_EXAMPLE}.")
@@ -189,8 +191,8 @@ def _weighted_for(estimator: Any, rows: Rows, seed: int) -> tuple[Rows, dict[str
 
 
 @contextmanager
-def _blaming(subject: str, remedy: str = "") -> Iterator[None]:
-    """A failure in other people's code is for the user to mend, and no fault of arbtree's."""
+def _as_user_error(subject: str, remedy: str = "") -> Iterator[None]:
+    """Reports a failure in a plug-in's code as an error for the user to mend."""
     try:
         yield
     except MemoryError:

@@ -20,12 +20,12 @@ from arbtree.learners.numerics.tiles import LANES, by_batch, tiled, untiled
 from arbtree.learners.recipe import Model, Recipe, parameter
 
 _KERNELS = ("gaussian", "linear")
-_TABLED_ROWS = 5000  # whose table of kernels takes 200 MB
+_PRECOMPUTED_ROWS = 5000  # whose Gram matrix takes 200 MB
 _CALIBRATING_ROWS = 1000
 _SHARPNESSES = (3.0, 0.5, 1.0, 1.5, 2.0, 4.0, 5.0, 6.5)  # the first wins a tie
 
 
-@stored("svm")
+@stored("svm", coefficients="pulls")
 @dataclass(frozen=True, eq=False)
 class SvmModel(Model):
     features: Features
@@ -34,9 +34,9 @@ class SvmModel(Model):
     present: Ints  # the classes that training saw
     ends: Ints  # [present class] where its support vectors end
     vectors: FloatTable  # [vector, feature]
-    pulls: FloatTable  # [present class, vector] the vector's weight against that class
+    coefficients: FloatTable  # [present class, vector] its dual coefficient against that class
     biases: FloatTable  # [present class, present class] for the first against the second
-    sharpness: float
+    sharpness: float  # the slope of Platt's sigmoid
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         width = sum(self.vectors.shape) + self.biases.size
@@ -45,14 +45,17 @@ class SvmModel(Model):
     def margins(self, rows: Rows) -> np.ndarray:
         """[tile, class, rival, lane] by how much each class beats each other."""
         near = _kernel(self.features.tiles(rows), self.vectors, self.gaussian, self.gamma)
-        parts = zip(np.split(near, self.ends[:-1], 1), np.split(self.pulls, self.ends[:-1], 1), strict=True)
-        drawn = np.stack(
-            [kernels.distances.dense.product(own.copy(), pulls.copy()) for own, pulls in parts], axis=1
+        parts = zip(
+            np.split(near, self.ends[:-1], 1), np.split(self.coefficients, self.ends[:-1], 1), strict=True
         )
-        return drawn - drawn.transpose(0, 2, 1, 3) + self.biases[:, :, None]
+        sums = np.stack(
+            [kernels.distances.dense.product(own.copy(), coefficients.copy()) for own, coefficients in parts],
+            axis=1,
+        )
+        return sums - sums.transpose(0, 2, 1, 3) + self.biases[:, :, None]
 
     def shares(self, margins: np.ndarray, rows: Rows) -> np.ndarray:
-        """A class gets one over the sum of the odds against it in all pairs, its own even odds included."""
+        """Pairwise coupling (Price et al.): one over one plus the odds against a class in all its pairs."""
         against = (margins * np.float32(-self.sharpness)).clip(-30, 30) - np.float32(30)
         shares = untiled(1 / kernels.distances.dense.exponentiate(against).sum(axis=2), len(rows))
         return among_all_classes(
@@ -66,12 +69,14 @@ class SvmModel(Model):
         require(are_rising_places(self.present, layout.classes) and len(self.ends) == classes > 1, fault)
         require(are_rising_places(self.ends, vectors + 1) and self.ends[-1] == vectors, fault)
         require(self.vectors.shape[1] == self.features.width, fault)
-        require(self.pulls.shape == (classes, vectors) and self.biases.shape == (classes, classes), fault)
-        require(bounded(self.vectors, self.pulls, self.biases), fault)
+        require(
+            self.coefficients.shape == (classes, vectors) and self.biases.shape == (classes, classes), fault
+        )
+        require(bounded(self.vectors, self.coefficients, self.biases), fault)
         require(0 < self.gamma <= 1e9 and 0 < self.sharpness <= 100, fault)
 
     def cost(self, layout: FeatureLayout) -> float:
-        return 0.05 * (self.vectors.size + self.pulls.size) + len(self.vectors) + 2 * self.biases.size
+        return 0.05 * (self.vectors.size + self.coefficients.size) + len(self.vectors) + 2 * self.biases.size
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class Svm(Recipe):
         return replace(model, sharpness=self._sharpness(rows, seed)) if isinstance(model, SvmModel) else model
 
     def cost(self, layout: FeatureLayout, rows: int) -> float:
-        pair = 1e-8 + likely_width(layout) * (5e-11 if _is_tabled(rows, likely_width(layout)) else 5e-10)
+        pair = 1e-8 + likely_width(layout) * (5e-11 if _is_precomputed(rows, likely_width(layout)) else 5e-10)
         return 3e-3 + pair * (rows**2 + min(rows, _CALIBRATING_ROWS) ** 2 / 2)
 
     def _fit(self, rows: Rows) -> SvmModel | Constant:
@@ -114,8 +119,8 @@ class Svm(Recipe):
         from sklearn.svm import SVC
 
         gaussian, limit = self.kernel == "gaussian", 100 * len(rows) + 10_000
-        if _is_tabled(*points.shape):
-            solver, given = SVC(kernel="precomputed"), _kernel_table(points, gaussian, gamma)
+        if _is_precomputed(*points.shape):
+            solver, given = SVC(kernel="precomputed"), _gram_matrix(points, gaussian, gamma)
         else:
             solver, given = SVC(kernel="rbf" if gaussian else "poly", degree=1, gamma=gamma), points
         # It warns of stopping at the limit, and of classes with few rows, as an arbiter's often are.
@@ -147,12 +152,12 @@ def _kernel(tiles: np.ndarray, vectors: np.ndarray, gaussian: bool, gamma: float
     )
 
 
-def _is_tabled(rows: int, width: int) -> bool:
-    """LIBSVM works out only the pairs it needs, but slowly: a table of all wins unless features are few."""
-    return rows <= min(_TABLED_ROWS, 100 * width)
+def _is_precomputed(rows: int, width: int) -> bool:
+    """LIBSVM works out only the pairs it needs, but slowly: a Gram matrix wins unless features are few."""
+    return rows <= min(_PRECOMPUTED_ROWS, 100 * width)
 
 
-def _kernel_table(points: np.ndarray, gaussian: bool, gamma: float) -> np.ndarray:
+def _gram_matrix(points: np.ndarray, gaussian: bool, gamma: float) -> np.ndarray:
     table = np.empty((len(points), len(points)))
     for first in range(0, len(points), LANES):
         block = points[first : first + LANES]
@@ -161,11 +166,11 @@ def _kernel_table(points: np.ndarray, gaussian: bool, gamma: float) -> np.ndarra
 
 
 def _by_pair(solved: Any) -> tuple[np.ndarray, np.ndarray]:
-    """`pulls` and `biases`. LIBSVM omits a vector's own class; scikit-learn flips a lone pair's sign."""
+    """Coefficients and biases. LIBSVM omits a vector's own class; scikit-learn flips a lone pair's sign."""
     classes = len(solved.n_support_)
-    pulls = np.zeros((len(solved.support_), classes), np.float32)
+    coefficients = np.zeros((len(solved.support_), classes), np.float32)
     is_rival = np.arange(classes) != np.arange(classes).repeat(solved.n_support_)[:, None]
-    pulls[is_rival] = np.abs(solved.dual_coef_.T).ravel()
+    coefficients[is_rival] = np.abs(solved.dual_coef_.T).ravel()
     biases = np.zeros((classes, classes), np.float32)
     biases[np.triu_indices(classes, 1)] = solved.intercept_ if classes > 2 else -solved.intercept_
-    return pulls.T.copy(), biases - biases.T
+    return coefficients.T.copy(), biases - biases.T

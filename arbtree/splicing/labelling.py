@@ -14,7 +14,7 @@ from arbtree.data.genome.naming import Naming
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.data.seeds import derive_seed, uniform_hashes
-from arbtree.data.shard_writer import Dealt, write_shards
+from arbtree.data.shard_writer import AssignedRows, write_shards
 from arbtree.data.splits.partition import Dealer
 from arbtree.data.store import ShardEntry
 from arbtree.splicing.annotated import AnnotatedGenome, AnnotatedSequence, GenomeSources
@@ -99,7 +99,7 @@ def write_site_shards(
     """Write the shards `own`. Every site is assigned a shard, but only theirs get a window."""
     schema = windowing.schema
 
-    def batches() -> Iterator[Dealt]:
+    def batches() -> Iterator[AssignedRows]:
         earlier = 0
         for found, labels in map(windowing.kept, parts):
             nothing, ids = np.empty((len(found), 0)), earlier + np.arange(len(found))
@@ -107,7 +107,7 @@ def write_site_shards(
             shards = dealer.deal(bare)
             mine = np.flatnonzero((own.start <= shards) & (shards < own.stop))
             rows = replace(bare[mine], packed=found[mine].rows(schema).packed)
-            yield Dealt(rows, None, shards[mine] - own.start)
+            yield AssignedRows(rows, None, shards[mine] - own.start)
             earlier += len(found)
 
     return write_shards(folder, len(own), schema.layout, batches(), own.start)

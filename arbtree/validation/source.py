@@ -52,11 +52,11 @@ class Source:
         return sharding == Sharding(len(self.folder.sizes), self.folder.manifest.partition, seed)
 
     def _write(self, target: Path, sharding: Sharding) -> None:
-        from arbtree.data.shard_writer import Dealt, write_shards
+        from arbtree.data.shard_writer import AssignedRows, write_shards
 
         schema = self.folder.schema
         dealer = Dealer(sharding, schema.layout, self.census.class_counts(schema.layout.classes))
-        batches = (Dealt(rows, None, dealer.deal(rows)) for rows in _in_source_order(self.folder))
+        batches = (AssignedRows(rows, None, dealer.deal(rows)) for rows in _in_source_order(self.folder))
         entries = write_shards(target, dealer.shards, schema.layout, batches)
         replace(self.folder.manifest, partition=dealer.partition, entries=entries).write(target)
 

@@ -68,7 +68,7 @@ def test_knn_under_value_differences_finds_the_nearest_by_the_definition():
 @pytest.mark.parametrize(("kernel", "peer_kernel"), [("gaussian", "rbf"), ("linear", "poly")])
 @pytest.mark.parametrize(("classes", "tabled"), [(2, 1000), (4, 1000), (3, 0)])
 def test_svm_has_scikit_learns_margins(kernel, peer_kernel, classes, tabled, monkeypatch):
-    monkeypatch.setattr(svm, "_TABLED_ROWS", tabled)
+    monkeypatch.setattr(svm, "_PRECOMPUTED_ROWS", tabled)
     rows = measured_rows(256, classes)
     model = fit(f"svm(kernel={kernel}, c=2, gamma=0.1)", rows)
     peer = SVC(kernel=peer_kernel, degree=1, C=2, gamma=0.1, decision_function_shape="ovo")

@@ -94,7 +94,7 @@ def _score_share(
 
 def _score_all(tree: TrainedTree, data: Path, reading: Reading, comm: Communicator) -> _Scored:
     """Labels that the model lacks become one more class, to which it gives no chance."""
-    from arbtree.cli.scoring import note_surprises, tally
+    from arbtree.cli.scoring import counted, note_surprises
 
     parts, stream = _score_share(tree, data, reading, comm)
     if not parts:
@@ -102,7 +102,7 @@ def _score_all(tree: TrainedTree, data: Path, reading: Reading, comm: Communicat
     labels, probabilities, weights = map(np.concatenate, zip(*parts, strict=True))
     if (unknown := labels < 0).all():
         raise UserError(
-            f"{data} has only labels that the model lacks: {tally(stream.unknown_labels)}. Spell them as "
+            f"{data} has only labels that the model lacks: {counted(stream.unknown_labels)}. Spell them as "
             f"in training ({report.listed(tree.schema.classes)}), or name their column with --label."
         )
     note_surprises(stream)
@@ -112,7 +112,7 @@ def _score_all(tree: TrainedTree, data: Path, reading: Reading, comm: Communicat
             "and `arbtree cv` gives honest ones."
         )
     if unknown.any():
-        report.note(f"Note: labels that the model lacks count as errors: {tally(stream.unknown_labels)}.")
+        report.note(f"Note: labels that the model lacks count as errors: {counted(stream.unknown_labels)}.")
         labels[unknown], probabilities = probabilities.shape[1], np.pad(probabilities, [(0, 0), (0, 1)])
     return labels, probabilities, weights
 

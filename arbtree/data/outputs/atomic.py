@@ -10,7 +10,7 @@ from pathlib import Path
 
 from arbtree import codec
 from arbtree.data.store import MANIFEST
-from arbtree.data.temporary import temporary_beside, undisturbed, writing
+from arbtree.data.temporary import cleanup_deferred, temporary_beside, writing
 from arbtree.errors import UserError
 
 
@@ -37,37 +37,37 @@ def new_file(path: Path, kind: Kind, inputs: Iterable[Path] = (), force: bool = 
         return
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file to write.")
-    _spare_inputs(path, inputs)
+    _protect_inputs(path, inputs)
     if path.exists() and path.stat().st_size and not force and not kind.recognises(path):
         raise UserError(f"{path} exists and is not {kind.noun}. Choose another name, or add --force.")
-    with _draft_for(path) as draft:
-        yield draft
-        _settle(draft, path)
-        draft.replace(path.resolve())
+    with _temporary_for(path) as temporary:
+        yield temporary
+        _sync(temporary, path)
+        temporary.replace(path.resolve())
 
 
 @contextmanager
 def new_folder(path: Path, kind: Kind, inputs: Iterable[Path] = (), force: bool = False) -> Iterator[Path]:
     """Checks `path`, and yields an empty folder, which takes its place when the block succeeds."""
     target = path.resolve()
-    _spare_inputs(path, inputs)
-    _spare_other_files(path, kind)
+    _protect_inputs(path, inputs)
+    _protect_other_files(path, kind)
     if target == Path.cwd() or target.is_mount():
         raise UserError(f"{path} cannot be replaced as a whole. Name a folder in it: {path / 'shards'}.")
     if path.exists() and not path.is_dir() and not (force and path.is_file()):
         raise UserError(f"{path} exists and is not {kind.noun}. Choose another name, or add --force.")
-    with _draft_for(path) as draft, temporary_beside(target) as earlier:
-        draft.mkdir()
-        yield draft
-        _spare_other_files(path, kind)
-        _settle(draft, path)
-        with undisturbed():
+    with _temporary_for(path) as temporary, temporary_beside(target) as earlier:
+        temporary.mkdir()
+        yield temporary
+        _protect_other_files(path, kind)
+        _sync(temporary, path)
+        with cleanup_deferred():
             if target.exists():
                 target.rename(earlier)
-            draft.rename(target)
+            temporary.rename(target)
 
 
-def _spare_inputs(path: Path, inputs: Iterable[Path]) -> None:
+def _protect_inputs(path: Path, inputs: Iterable[Path]) -> None:
     for source in inputs if path.exists() else ():
         if source.exists() and (path.samefile(source) or path.resolve() in source.resolve().parents):
             raise UserError(f"Writing {path} would replace the input {source}. Choose another name.")
@@ -75,7 +75,7 @@ def _spare_inputs(path: Path, inputs: Iterable[Path]) -> None:
             raise UserError(f"{path} is part of the input {source}. Choose another name.")
 
 
-def _spare_other_files(path: Path, kind: Kind) -> None:
+def _protect_other_files(path: Path, kind: Kind) -> None:
     for entry in sorted(path.iterdir()) if path.is_dir() else ():
         if not (entry.is_file() and kind.recognises(entry)):
             raise UserError(
@@ -84,24 +84,24 @@ def _spare_other_files(path: Path, kind: Kind) -> None:
 
 
 @contextmanager
-def _draft_for(path: Path) -> Iterator[Path]:
+def _temporary_for(path: Path) -> Iterator[Path]:
     if path.exists() and not os.access(path, os.W_OK):
         raise UserError(f"Cannot write {path}: it is read-only. Choose another name.")
-    with temporary_beside(path.resolve()) as draft:
+    with temporary_beside(path.resolve()) as temporary:
         try:
-            draft.touch()
-            draft.unlink()  # a process that is killed during the work then leaves nothing
+            temporary.touch()
+            temporary.unlink()  # a process that is killed during the work then leaves nothing
         except OSError as error:
             remedy = "Make its folder first" if error.errno == errno.ENOENT else "Choose another place"
             raise UserError(f"Cannot write {path}: {error.strerror}. {remedy}.") from error
         with writing(str(path), "choose another place"):
-            yield draft
+            yield temporary
 
 
-def _settle(draft: Path, path: Path) -> None:
-    """Put the draft on disk, so that a crash cannot leave it hollow, and keep a private output private."""
-    for file in draft.iterdir() if draft.is_dir() else [draft]:
+def _sync(temporary: Path, path: Path) -> None:
+    """Flush to disk, so that a crash cannot leave an empty output, and keep an earlier output's mode."""
+    for file in temporary.iterdir() if temporary.is_dir() else [temporary]:
         with file.open("rb") as opened:
             os.fsync(opened.fileno())
-    if path.exists() and path.is_dir() == draft.is_dir():
-        shutil.copymode(path, draft)
+    if path.exists() and path.is_dir() == temporary.is_dir():
+        shutil.copymode(path, temporary)

@@ -1,1 +1,1 @@
-"""Tables to rows. A reader gives cells, a survey of them all settles a schema, and that encodes them."""
+"""Tables to rows. Readers give cells, a profile of all cells decides the schema, and that encodes them."""

@@ -17,8 +17,8 @@ TRUTHS = dict.fromkeys(("false", "f", "no", "n", "0"), 0) | dict.fromkeys(("true
 
 
 @dataclass(frozen=True)
-class Words:
-    """Cells as their distinct texts, so that work on a text is done once."""
+class Factorised:
+    """Dictionary-encoded cells, so that each distinct text is worked on once."""
 
     texts: pa.Array  # tidied, which can make two of them equal; null where missing
     places: np.ndarray  # [row] in `texts`
@@ -31,11 +31,11 @@ class Words:
         return pa.DictionaryArray.from_arrays(places, self.texts, safe=False)
 
 
-def words(cells: pa.Array, missing: Sequence[str]) -> Words:
-    if isinstance(cells, pa.DictionaryArray):  # from Words.as_array
-        return Words(cells.dictionary, cells.indices.to_numpy())
+def factorise(cells: pa.Array, missing: Sequence[str]) -> Factorised:
+    if isinstance(cells, pa.DictionaryArray):  # from Factorised.as_array
+        return Factorised(cells.dictionary, cells.indices.to_numpy())
     encoded = pc.dictionary_encode(as_text(cells), null_encoding="encode")
-    return Words(tidy(encoded.dictionary, missing), encoded.indices.to_numpy())
+    return Factorised(tidy(encoded.dictionary, missing), encoded.indices.to_numpy())
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -95,16 +95,16 @@ def flags(booleans: pa.Array) -> np.ndarray:
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def gist(text: str) -> str:
-    """What is left of a name without the things that people vary: case, spacing, a final stop, +1.0 for 1."""
+def normal_form(text: str) -> str:
+    """A key for comparing names. It ignores case, spacing and a final stop, and takes +1.0 for 1."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
     return re.sub(r"^\+(?=\d)|(?<=\d)(\.0+|,00?)$|(?<=\w)\.$", "", folded)
 
 
-def by_gist(texts: Iterable[str]) -> dict[str, list[str]]:
+def by_normal_form(texts: Iterable[str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for text in texts:
-        groups.setdefault(gist(text), []).append(text)
+        groups.setdefault(normal_form(text), []).append(text)
     return groups
 
 

@@ -20,17 +20,17 @@ def read_dates(chunk: Chunk, column: DateColumn, formats: Sequence[str]) -> np.n
     stated = dates.stated_format(table.date_formats.get(name), table.notation.date_format)
     is_typed = name in table.types and pa.types.is_temporal(table.types[name])
     format = dates.ISO if is_typed else stated or column.format
-    days, strays = dates.days(texts, format)
+    days, invalid = dates.days(texts, format)
     if format != table.notation.date_format:
         _check_century(chunk, column, format, np.arange(len(days)), days)
-    if len(strays):
+    if len(invalid):
         others = [dates.ISO, column.format, *dates.formats_beside(stated or column.format, formats)]
         others = [other for other in others if other == format or other != dates.swapped(format)]
-        for other, places, numbers in _days_in_any(texts.take(strays), others):
-            _check_century(chunk, column, other, strays[places], numbers)
-            days[strays[places]] = numbers
-        if (unread := np.isnan(days[strays])).any():
-            raise no_date(chunk, name, strays[unread.argmax()], format)
+        for other, places, numbers in _days_in_any(texts.take(invalid), others):
+            _check_century(chunk, column, other, invalid[places], numbers)
+            days[invalid[places]] = numbers
+        if (unread := np.isnan(days[invalid])).any():
+            raise no_date(chunk, name, invalid[unread.argmax()], format)
     return days
 
 

@@ -38,12 +38,12 @@ def date_texts(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
 def days(texts: pa.Array, format: str) -> tuple[np.ndarray, np.ndarray]:
     """[row] days, NaN where there is no date; and the places of the texts that are something else."""
     numbers = _iso_days(texts) if format == ISO else _days(texts, format)
-    if len(strays := _strays(texts, numbers)) and "%S" in format:
-        numbers[strays] = _days(pc.replace_substring_regex(texts.take(strays), _EXTRAS, r"\1"), format)
-    return numbers, _strays(texts, numbers)
+    if len(invalid := _invalid(texts, numbers)) and "%S" in format:
+        numbers[invalid] = _days(pc.replace_substring_regex(texts.take(invalid), _EXTRAS, r"\1"), format)
+    return numbers, _invalid(texts, numbers)
 
 
-def _strays(texts: pa.Array, numbers: np.ndarray) -> np.ndarray:
+def _invalid(texts: pa.Array, numbers: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.isnan(numbers) & flags(texts.is_valid()))
 
 
@@ -55,7 +55,7 @@ def readings(texts: pa.Array, formats: Iterable[str]) -> dict[str, np.ndarray]:
     if not re.search(_DATE_LIKE, first[0].as_py()):
         formats = [format for format in formats if format not in FORMATS]
     tried = {format: days(texts, format) for format in formats if not len(days(first, format)[1])}
-    return {format: numbers for format, (numbers, strays) in tried.items() if not len(strays)}
+    return {format: numbers for format, (numbers, invalid) in tried.items() if not len(invalid)}
 
 
 def likeliest_format(texts: pa.Array, given: str | None) -> str | None:

@@ -21,11 +21,11 @@ from arbtree.data.schema import (
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import (
     TRUTHS,
-    Words,
+    Factorised,
     as_text,
     bytes_of,
     flags,
-    gist,
+    normal_form,
     text_hashes,
     tidy,
 )
@@ -64,7 +64,7 @@ class Encoder:
         hashes: list[np.ndarray] = []
         packed, numbers = schema.encode([self._values(chunk, column, hashes) for column in schema.columns])
         labels = self._labels(chunk) if schema.label else np.zeros(len(chunk), np.int32)
-        groups = _groups(chunk.words(schema.group), chunk.ids) if schema.group else None
+        groups = _groups(chunk.factorised(schema.group), chunk.ids) if schema.group else None
         described = labels, weights(chunk, schema.weight), chunk.ids, groups
         return Rows(schema.layout, packed, numbers, *described, np.stack(hashes, axis=1) if hashes else None)
 
@@ -74,12 +74,14 @@ class Encoder:
         return pc.ascii_trim_whitespace(as_text(chunk.cells[self.schema.id])).fill_null("")
 
     def _labels(self, chunk: Chunk) -> np.ndarray:
-        words = chunk.words(self.schema.label)
-        places = self._classes.places(words.texts)
+        distinct = chunk.factorised(self.schema.label)
+        places = self._classes.places(distinct.texts)
         if len(lost := np.flatnonzero(places == UNKNOWN)):
-            for text, count in zip(words.texts.take(lost).to_pylist(), words.counts()[lost], strict=True):
+            for text, count in zip(
+                distinct.texts.take(lost).to_pylist(), distinct.counts()[lost], strict=True
+            ):
                 self.unknown_labels[text] += int(count)
-        return places.take(words.places)
+        return places.take(distinct.places)
 
     def _values(self, chunk: Chunk, column: Column, hashes: list[np.ndarray]) -> np.ndarray:
         """What the column's `codes` takes. A many-valued column also adds its [row] hashes to `hashes`."""
@@ -90,17 +92,17 @@ class Encoder:
                 return self._numbers(chunk, column)
             case SequenceColumn():
                 return _letters(chunk, column)
-        words, vocabulary = chunk.words(column.name), self._vocabularies[column.name]
-        texts = vocabulary.respelled(words.texts)
+        distinct, vocabulary = chunk.factorised(column.name), self._vocabularies[column.name]
+        texts = vocabulary.respelled(distinct.texts)
         places = vocabulary.places(texts)
-        unlisted = (places == UNKNOWN) & flags(words.texts.is_valid())
+        unlisted = (places == UNKNOWN) & flags(distinct.texts.is_valid())
         if isinstance(column, ManyValuedColumn):
-            hashes.append(vocabulary.hashes(texts, places).take(words.places))
+            hashes.append(vocabulary.hashes(texts, places).take(distinct.places))
             places[unlisted] = len(column.categories)
         if unlisted.any() and (column.is_complete or not isinstance(column, ManyValuedColumn)):
             counter = self.unseen if column.is_complete else self.too_rare
-            counter[column.name] += int(words.counts()[unlisted].sum())
-        return places.take(words.places)
+            counter[column.name] += int(distinct.counts()[unlisted].sum())
+        return places.take(distinct.places)
 
     def _numbers(self, chunk: Chunk, column: NumberColumn) -> np.ndarray:
         name, key = column.name, (chunk.table, column.name)
@@ -112,7 +114,7 @@ class Encoder:
         except UserError:
             if column.edges.tolist() not in ([], [0.5]):  # as for a column of 0 and 1
                 raise
-            numbers, units = reader.read(replace(chunk, cells={name: _as_digits(chunk.words(name))}))
+            numbers, units = reader.read(replace(chunk, cells={name: _as_digits(chunk.factorised(name))}))
         if reader.doubt:
             raise reader.doubt
         for unit, row in units.items():
@@ -124,18 +126,18 @@ class Encoder:
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
         if self.date_formats:
             return read_dates(chunk, column, self.date_formats)
-        days, strays = dates.days(
+        days, invalid = dates.days(
             dates.date_texts(chunk.cells[column.name], chunk.table.notation.missing), column.format
         )
-        if len(strays):
-            raise no_date(chunk, column.name, strays[0], column.format)
+        if len(invalid):
+            raise no_date(chunk, column.name, invalid[0], column.format)
         return days
 
 
-def _as_digits(words: Words) -> pa.Array:
+def _as_digits(distinct: Factorised) -> pa.Array:
     """The cells with 1 for the likes of `true` and `yes`, and 0 for their opposites."""
-    texts = [text and str(TRUTHS.get(gist(text), text)) for text in words.texts.to_pylist()]
-    return pa.array(texts, pa.string()).take(words.places)
+    texts = [text and str(TRUTHS.get(normal_form(text), text)) for text in distinct.texts.to_pylist()]
+    return pa.array(texts, pa.string()).take(distinct.places)
 
 
 def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
@@ -151,7 +153,7 @@ def _letters(chunk: Chunk, column: SequenceColumn) -> np.ndarray:
     return letters.reshape(-1, column.length)
 
 
-def _groups(words: Words, ids: np.ndarray) -> np.ndarray:
+def _groups(distinct: Factorised, ids: np.ndarray) -> np.ndarray:
     """A hash of each name. A row without one is a group of its own."""
-    hashes = text_hashes(words.texts).take(words.places)
+    hashes = text_hashes(distinct.texts).take(distinct.places)
     return np.where(hashes == 0, ids, hashes & np.iinfo(np.int64).max)

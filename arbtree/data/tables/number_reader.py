@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree.data.tables.cells import Words, bytes_of, declared_kind, flags, quoted, tidy, words
-from arbtree.data.tables.numbers import NOT_AVAILABLE, OTHER_MARK, Amounts, amounts
+from arbtree.data.tables.cells import Factorised, bytes_of, declared_kind, factorise, flags, quoted, tidy
+from arbtree.data.tables.numbers import NOT_AVAILABLE, OTHER_MARK, ParsedNumbers, parse_numbers
 from arbtree.data.tables.table import Chunk, Table
 from arbtree.errors import UserError
 
@@ -56,7 +56,7 @@ class NumberReader:
         return numbers, units
 
     def _as_programs_write(self, chunk: Chunk) -> np.ndarray | None:
-        """The fast way, for digits with a mark before their fraction."""
+        """The fast path, for digits with at most a decimal mark. None if any cell is something else."""
         texts, mark = chunk.cells[self._name], self._shown or self._settled or "."
         if isinstance(texts, pa.DictionaryArray):
             return None
@@ -79,9 +79,9 @@ class NumberReader:
     def _as_people_write(self, chunk: Chunk) -> tuple[np.ndarray, Units]:
         cells, missing = chunk.cells[self._name], chunk.table.notation.missing
         for part in cells[:8], cells:  # words show at once, and a million of them take long
-            found = amounts((distinct := words(part, missing)).texts)
-            if len(strays := _rows(distinct, found.strays)):
-                raise no_number(chunk, self._name, strays[0])
+            found = parse_numbers((distinct := factorise(part, missing)).texts)
+            if len(invalid := _rows(distinct, found.invalid)):
+                raise no_number(chunk, self._name, invalid[0])
         point, comma = (~np.isnan(found.under[mark]) for mark in ".,")
         shown = {".": _rows(distinct, point & ~comma), ",": _rows(distinct, comma & ~point)}
         for mark in sorted(shown, key=lambda mark: -len(shown[mark])):
@@ -128,7 +128,7 @@ def other_unit(chunk: Chunk, name: str, row: int, unit: str) -> UserError:
 
 
 def _plain(table: Table) -> str:
-    """Matches a number whose point needs no proof. Files with semicolons come from lands of the comma."""
+    """Matches a number whose point needs no proof. Semicolons suggest a decimal comma."""
     return r"^\W*\$" if table.separator == ";" else r"\d\.\d|^\W*[$£]"
 
 
@@ -144,11 +144,11 @@ def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
         return None
 
 
-def _rows(distinct: Words, chosen: np.ndarray) -> np.ndarray:
+def _rows(distinct: Factorised, chosen: np.ndarray) -> np.ndarray:
     return np.flatnonzero(chosen.take(distinct.places))
 
 
-def _units(distinct: Words, found: Amounts) -> Units:
+def _units(distinct: Factorised, found: ParsedNumbers) -> Units:
     filled = ~np.isnan(found.numbers())
     units = pc.dictionary_encode(pa.array(found.units, pa.string(), mask=~filled))
     codes = units.indices.fill_null(-1).to_numpy().take(distinct.places)
@@ -159,4 +159,4 @@ def _units(distinct: Words, found: Amounts) -> Units:
 
 @functools.cache
 def _numbers(texts: tuple[str, ...], mark: str) -> np.ndarray:
-    return amounts(pa.array(texts)).numbers(mark)
+    return parse_numbers(pa.array(texts)).numbers(mark)

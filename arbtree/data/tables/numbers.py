@@ -42,10 +42,10 @@ class Notation:
 
 
 @dataclass(frozen=True)
-class Amounts:
+class ParsedNumbers:
     under: dict[str, np.ndarray]  # [text] its number under each decimal mark, or NaN
     units: np.ndarray  # [text] empty for a bare number or a percentage
-    strays: np.ndarray  # [text] whether it is neither a number nor missing
+    invalid: np.ndarray  # [text] whether it is neither a number nor missing
 
     def numbers(self, mark: str = ".") -> np.ndarray:
         """The mark counts only for a text that can be read under both."""
@@ -58,10 +58,10 @@ class Amounts:
         return np.isin(self.units, kinds) & ~np.isnan(self.numbers())
 
 
-def amounts(cells: pa.Array) -> Amounts:
+def parse_numbers(cells: pa.Array) -> ParsedNumbers:
     """Numbers as people write them: `-$1,234.50`, `(12,5 €)`, `25%`, `628.7 kg`, `13:44`, `2 days`."""
     texts = tidy(cells, NOT_AVAILABLE)
-    strays = flags(texts.is_valid())
+    invalid = flags(texts.is_valid())
     under = {mark: np.full(len(texts), np.nan) for mark in OTHER_MARK}
     units = np.full(len(texts), "", object)
     if pc.match_substring_regex(texts, r"^[^a-z]{0,8}(?:\d|(?i:inf|nan))").true_count:
@@ -76,8 +76,8 @@ def amounts(cells: pa.Array) -> Amounts:
                 fit, *found = read({group.name: groups.field(group.name) for group in groups.type})
                 places = places[fit]
                 under["."][places], under[","][places], units[places] = (part[fit] for part in found)
-                strays[places] = False
-    return Amounts(under, units, strays)
+                invalid[places] = False
+    return ParsedNumbers(under, units, invalid)
 
 
 def is_optional(unit: str) -> bool:
@@ -87,7 +87,7 @@ def is_optional(unit: str) -> bool:
 
 def are_numbers(labels: pa.Array, notation: Notation) -> bool:
     """Whether distinct labels are two or more numbers, with at most the likes of `NA` beside them."""
-    found = amounts(tidy(labels, notation.missing + NOT_AVAILABLE).drop_null())
+    found = parse_numbers(tidy(labels, notation.missing + NOT_AVAILABLE).drop_null())
     return len(found.units) > 1 and bool(found.are_plain.all())
 
 
@@ -139,7 +139,7 @@ def _floats(cells: pa.Array) -> np.ndarray:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark under which more of the cells are numbers; None at a tie."""
     point, comma = (
-        np.isnan(numbers).sum() for numbers in amounts(pa.array(cells, pa.string())).under.values()
+        np.isnan(numbers).sum() for numbers in parse_numbers(pa.array(cells, pa.string())).under.values()
     )
     return None if point == comma else "." if point < comma else ","
 

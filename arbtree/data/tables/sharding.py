@@ -1,4 +1,4 @@
-"""Tables to a shard folder, in two passes: one for the schema, and one to encode and deal the rows."""
+"""Tables to a shard folder, in two passes: one for the schema, and one to encode and partition the rows."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -9,14 +9,14 @@ import numpy as np
 
 from arbtree.data.rows import MANY_GROUPS
 from arbtree.data.schema import Schema
-from arbtree.data.shard_writer import Dealt, write_shards
+from arbtree.data.shard_writer import AssignedRows, write_shards
 from arbtree.data.splits.partition import Dealer
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, natural_order
 from arbtree.data.tables.encoding import Encoder
-from arbtree.data.tables.inference.id_watch import IdWatch
+from arbtree.data.tables.inference.id_leaks import IdLeakCheck
 from arbtree.data.tables.inference.kinds import infer_schema
-from arbtree.data.tables.inference.profile import Profile, survey
+from arbtree.data.tables.inference.profile import Profile, profile_tables
 from arbtree.data.tables.inference.roles import Roles, assign_roles
 from arbtree.data.tables.inference.spill import SpillFile
 from arbtree.data.tables.readers.formats import local_files, open_table
@@ -37,26 +37,26 @@ def shard_tables(
         spill = SpillFile(file)
         with local_files(paths, reading.encoding) as files, progress("reading rows", None) as advance:
             tables = [open_table(file, reading) for file in files]
-            surveyed = survey(*_as_one(tables, reading), spill, advance)
-        schema, findings = infer_schema(surveyed)
-        class_counts = _class_counts(surveyed, schema)
+            profile = profile_tables(*_as_one(tables, reading), spill, advance)
+        schema, assumptions = infer_schema(profile)
+        class_counts = _class_counts(profile, schema)
         dealer = Dealer(sharding, schema.layout, class_counts)
-        watch = IdWatch(findings.ids, surveyed.rows)
-        with progress("sharding", surveyed.rows) as advance:
+        leak_check = IdLeakCheck(assumptions.ids, profile.rows)
+        with progress("sharding", profile.rows) as advance:
             groups: set[int] = set()
-            batches = _dealt(spill.drain(), Encoder(schema), dealer, watch, groups, advance)
+            batches = _assigned(spill.drain(), Encoder(schema), dealer, leak_check, groups, advance)
             entries = write_shards(folder, dealer.shards, schema.layout, batches)
     counted = entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
-    id_type = str(surveyed.table.types.get(schema.id or "", "")) or None
-    manifest = Manifest(schema, dealer.partition, *counted, tuple(findings.empty), id_type)
+    id_type = str(profile.table.types.get(schema.id or "", "")) or None
+    manifest = Manifest(schema, dealer.partition, *counted, tuple(assumptions.empty), id_type)
     manifest.write(folder)
-    findings.notes[:0] = [note for table in tables for note in table.notes]
-    findings.notes += watch.notes()
-    return summarise(manifest, surveyed, findings)
+    assumptions.notes[:0] = [note for table in tables for note in table.notes]
+    assumptions.notes += leak_check.notes()
+    return summarise(manifest, profile, assumptions)
 
 
 def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Roles]:
-    """The tables with the same names for the same columns, and the parts that those play."""
+    """The tables with the same names for the same columns, and those columns' roles."""
     first, *later = tables
     if later and all(table.sparse for table in tables):
         features = natural_order({name for table in tables for name in table.names[:-1]})
@@ -74,27 +74,27 @@ def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Rol
     return [first, *(table.select(table.require(needed, f"{first.source} has")) for table in later)], roles
 
 
-def _class_counts(surveyed: Profile, schema: Schema) -> np.ndarray:
-    texts, counts = surveyed.labels.counted()
+def _class_counts(profile: Profile, schema: Schema) -> np.ndarray:
+    texts, counts = profile.labels.counted()
     places = Vocabulary(schema.classes).places(texts)
     return np.bincount(places[places != UNKNOWN], counts[places != UNKNOWN]).astype(np.int64)
 
 
-def _dealt(
+def _assigned(
     chunks: Iterator[Chunk],
     encoder: Encoder,
     dealer: Dealer,
-    watch: IdWatch,
+    leak_check: IdLeakCheck,
     groups: set[int],
     advance: Callable[[float], None],
-) -> Iterator[Dealt]:
+) -> Iterator[AssignedRows]:
     """Adds the rows' groups to `groups`, until there are many."""
     for chunk in chunks:
         rows, names = encoder.rows(chunk), encoder.names(chunk)
-        watch.add(chunk, rows.labels)
+        leak_check.add(chunk, rows.labels)
         if not (known := rows.labels != UNKNOWN).all():
             rows, names = rows[known], None if names is None else names.filter(known)
         if rows.groups is not None and len(groups) < MANY_GROUPS:
             groups.update(np.unique(rows.groups).tolist())
-        yield Dealt(rows, names, dealer.deal(rows))
+        yield AssignedRows(rows, names, dealer.deal(rows))
         advance(len(chunk))

@@ -47,7 +47,7 @@ class Stream:
         self._source, self._table, self._schema, self._reading = source, table, schema, reading
         self.folder = folder
         self._attributes = table.require([column.name for column in schema.columns], "the model needs")
-        own = folder.schema if folder else schema  # a folder knows the parts that its columns play
+        own = folder.schema if folder else schema  # a folder knows its columns' roles
         self._label, self._weight = table.label or own.label, own.weight
         ids = [self._column(given, "--id", [own.id]) for given in [*reading.id] or (None,)]
         self.ids = pa.schema({name: table.types.get(name, UNDECLARED) for name in ids if name})

@@ -8,7 +8,7 @@ from typing import Any
 from arbtree.data.schema import CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, SequenceColumn
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
-from arbtree.data.tables.inference.kinds import Findings
+from arbtree.data.tables.inference.kinds import Assumptions
 from arbtree.data.tables.inference.profile import Profile
 from arbtree.data.tables.inference.roles import NO_LABEL
 from arbtree.errors import abridged
@@ -26,11 +26,14 @@ _KINDS = {
 @dataclass(frozen=True)
 class Summary:
     manifest: Manifest
-    class_counts: dict[str, int]
     missing: dict[str, int]  # cells, by column
     rows_left_out: dict[str, int]  # by reason
     columns_left_out: dict[str, list[str]]  # by reason
     notes: list[str]
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        return dict(zip(self.manifest.schema.classes, self.manifest.class_counts, strict=True))
 
     def as_json(self) -> dict[str, Any]:
         schema = self.manifest.schema
@@ -68,18 +71,19 @@ class Summary:
         return {subject: fact for subject, fact in facts.items() if fact}
 
 
-def summarise(manifest: Manifest, survey: Profile, findings: Findings) -> Summary:
+def summarise(manifest: Manifest, profile: Profile, assumptions: Assumptions) -> Summary:
     schema, class_counts = manifest.schema, manifest.class_counts
-    gaps = {column.name: survey.rows - survey.tallies[column.name].filled for column in schema.columns}
-    ids = [name for name in (*survey.roles.other_ids, *findings.ids) if name not in (schema.id, schema.group)]
-    left_out = {"ignored": list(survey.roles.ignored), "ids": ids, "empty": findings.empty}
+    gaps = {column.name: profile.rows - profile.statistics[column.name].filled for column in schema.columns}
+    ids = [
+        name for name in (*profile.roles.other_ids, *assumptions.ids) if name not in (schema.id, schema.group)
+    ]
+    left_out = {"ignored": list(profile.roles.ignored), "ids": ids, "empty": assumptions.empty}
     return Summary(
         manifest,
-        dict(zip(schema.classes, class_counts, strict=True)),
         {name: count for name, count in gaps.items() if count},
-        dict(survey.left_out + Counter({NO_LABEL: survey.rows - sum(class_counts)})),
+        dict(profile.left_out + Counter({NO_LABEL: profile.rows - sum(class_counts)})),
         {reason: names for reason, names in left_out.items() if names},
-        findings.notes,
+        assumptions.notes,
     )
 
 

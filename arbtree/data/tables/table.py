@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from arbtree.data.seeds import derive_seed, uniform_hashes
-from arbtree.data.tables.cells import Words, by_gist, gist, listed, quoted, words
+from arbtree.data.tables.cells import Factorised, by_normal_form, factorise, listed, normal_form, quoted
 from arbtree.data.tables.numbers import Notation
 from arbtree.errors import UserError, suggestion
 
@@ -55,8 +55,8 @@ class Table:
         """This table's name for each wanted column that it has. Case and spacing may differ."""
         own = set(self.names)
         found = {name: name for name in wanted if name in own}
-        spare = by_gist(name for name in self.names if name not in found)
-        for key, names in by_gist(name for name in wanted if name not in found).items():
+        spare = by_normal_form(name for name in self.names if name not in found)
+        for key, names in by_normal_form(name for name in wanted if name not in found).items():
             if len(names) == len(spare.get(key, ())) == 1:
                 found[names[0]] = spare[key][0]
         return found
@@ -70,7 +70,7 @@ class Table:
             raise UserError(f"{self.source}: {quoted(given)} {fault}. Save its items as columns.")
         if given.isdecimal() and 1 <= int(given) <= len(self.names):
             return self.names[int(given) - 1]
-        if len(alike := by_gist(self.names).get(gist(given), [])) == 1:
+        if len(alike := by_normal_form(self.names).get(normal_form(given), [])) == 1:
             return alike[0]
         if "," in given and self.find(given.split(",")):
             hint = f"Give each column its own {option}."
@@ -168,8 +168,8 @@ class Chunk:
         cells = {name: column.filter(mask) for name, column in self.cells.items()}
         return Chunk(self.table, cells, self.lines[keep], self.ids[keep])
 
-    def words(self, name: str) -> Words:
-        return words(self.cells[name], self.table.notation.missing)
+    def factorised(self, name: str) -> Factorised:
+        return factorise(self.cells[name], self.table.notation.missing)
 
     def fault(self, name: str, row: int, complaint: str) -> UserError:
         """An error about one cell, whose text the complaint follows."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.schema import MAX_CATEGORIES
-from arbtree.data.tables.cells import TRUTHS, by_gist, gist, text_hashes
+from arbtree.data.tables.cells import TRUTHS, by_normal_form, normal_form, text_hashes
 from arbtree.data.tables.numbers import NOT_AVAILABLE
 
 UNKNOWN = -1  # the place of a text that is missing, or not in a vocabulary
@@ -25,10 +25,12 @@ class Vocabulary:
         places = (
             pc.index_in(texts, self._array).fill_null(UNKNOWN).to_numpy(zero_copy_only=False, writable=True)
         )
-        if len(self.texts) != MAX_CATEGORIES:  # else there is no end of texts that were left out
+        if len(self.texts) != MAX_CATEGORIES:  # a full list has too many absent texts to try each
             lost = np.flatnonzero(places == UNKNOWN)
             for place, text in zip(lost, texts.take(lost).to_pylist() if len(lost) else (), strict=True):
-                places[place] = UNKNOWN if text is None else self._by_gist.get(gist(text), UNKNOWN)
+                places[place] = (
+                    UNKNOWN if text is None else self._by_normal_form.get(normal_form(text), UNKNOWN)
+                )
         return places
 
     def respelled(self, texts: pa.Array) -> pa.Array:
@@ -51,18 +53,22 @@ class Vocabulary:
 
     @cached_property
     def _ending(self) -> str | None:
-        """What follows the digits of every text, where `places` cannot match by gist."""
+        """What follows the digits of every text, where `places` cannot match by normal form."""
         for ending in ("", ".0") if len(self.texts) == MAX_CATEGORIES else ():
             if all(re.fullmatch(rf"-?\d+{re.escape(ending)}", text) for text in self.texts):
                 return ending
         return None
 
     @cached_property
-    def _by_gist(self) -> dict[str, int]:
-        """Where the texts say yes and no, so does every other way to say it."""
+    def _by_normal_form(self) -> dict[str, int]:
+        """If the texts are a yes and a no, the other spellings of those are keys too."""
         place_of = {text: place for place, text in enumerate(self.texts)}
-        places = {key: place_of[group[0]] for key, group in by_gist(self.texts).items() if len(group) == 1}
-        truths = {place_of[text]: TRUTHS.get(gist(text)) for text in self.texts if text not in NOT_AVAILABLE}
+        places = {
+            key: place_of[group[0]] for key, group in by_normal_form(self.texts).items() if len(group) == 1
+        }
+        truths = {
+            place_of[text]: TRUTHS.get(normal_form(text)) for text in self.texts if text not in NOT_AVAILABLE
+        }
         place_of_truth = {truth: place for place, truth in truths.items() if truth is not None}
         if len(place_of_truth) == len(truths):
             return {word: place_of_truth.get(truth, UNKNOWN) for word, truth in TRUTHS.items()} | places

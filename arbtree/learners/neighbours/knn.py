@@ -79,7 +79,7 @@ class Knn(Recipe):
     weights: str = parameter("uniform", "distance divides each vote by its distance", str, _VOTES, _VOTES)
 
     def fit(self, rows: Rows, seed: int) -> KnnModel:
-        """The rows are shuffled, lest a file sorted by class settle every tie for its first class."""
+        """The rows are shuffled, or in a file sorted by class the first class would win every tie."""
         rows = shuffled(rows, seed)
         known = Neighbourhood.of(rows, distance_named(self.distance, rows))
         counts = rows.counts().clip(1e-11, 1e11).astype(np.float32)

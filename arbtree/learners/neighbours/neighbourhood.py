@@ -37,7 +37,7 @@ class Distance(ABC):
 
     @abstractmethod
     def table(self, layout: FeatureLayout) -> tuple[FeatureLayout, Metric]:
-        """The space of the points' codes, and the distances between codes."""
+        """The layout of the points' codes, and the distances between codes."""
 
     @abstractmethod
     def check(self, layout: FeatureLayout, points: _Points) -> None: ...
@@ -46,7 +46,7 @@ class Distance(ABC):
 @stored("euclidean")
 @dataclass(frozen=True, eq=False)
 class Euclidean(Distance):
-    """As if each category had a flag, so that two that differ add 2 to the sum."""
+    """Categories count as one-hot, so two that differ add 2 to the sum."""
 
     features: Features
 

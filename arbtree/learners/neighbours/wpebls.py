@@ -36,7 +36,7 @@ class WpeblsModel(Model):
         exemplars = kernels.distances.nearest.Exemplars(self.packed, self.labels, self.factors)
         steps = np.split(rows.packed, range(_STEP, len(rows), _STEP))
         distances = [find(layout.packing, metric, exemplars, layout.classes, step) for step in steps]
-        return _by_nearness(np.concatenate(distances), self.sharpness)
+        return _probabilities(np.concatenate(distances), self.sharpness)
 
     def check(self, layout: FeatureLayout) -> None:
         self.differences.check(layout)
@@ -62,39 +62,43 @@ class Wpebls(Recipe):
 
     def fit(self, rows: Rows, seed: int) -> WpeblsModel:
         layout, differences = rows.layout, ValueDifferences.learn(rows, self.bins)
-        rows = shuffled(_without_twins(rows.weighted(rows.counts()), differences.pool), seed)
+        rows = shuffled(_without_duplicates(rows.weighted(rows.counts()), differences.pool), seed)
         counts, metric = rows.weights, differences.metric(layout)
         exemplars = kernels.distances.nearest.Exemplars(
             rows.packed, rows.labels, np.ones(len(rows), np.float32)
         )
-        tallies, met = np.ones((len(rows), 2)), np.empty((len(rows), layout.classes), np.float32)
+        uses, distances = np.ones((len(rows), 2)), np.empty((len(rows), layout.classes), np.float32)
         for first in range(0, len(rows), _STEP):
             last = min(first + _STEP, len(rows))
             kernels.distances.nearest.learn_factors(
-                layout.packing, metric, exemplars, counts, tallies, met, first, last
+                layout.packing, metric, exemplars, counts, uses, distances, first, last
             )
         late = slice(max(len(rows) // 2, len(rows) - 5000), None)
-        sharpness = best_sharpness(_SHARPNESSES, lambda power: _by_nearness(met[late], power), rows[late])
+        sharpness = best_sharpness(
+            _SHARPNESSES, lambda power: _probabilities(distances[late], power), rows[late]
+        )
         return WpeblsModel(differences, rows.packed, rows.labels, exemplars.factors, sharpness)
 
     def cost(self, layout: FeatureLayout, rows: int) -> float:
         return 1.5e-11 * rows**2 * layout.width + 1e-9 * rows * layout.bins
 
 
-def _without_twins(rows: Rows, pool: np.ndarray) -> Rows:
-    """Rows at no distance from each other would tie, so their heaviest class stands for them, once."""
+def _without_duplicates(rows: Rows, pool: np.ndarray) -> Rows:
+    """Rows at distance 0 would tie, so only one is kept, with their heaviest class."""
     firsts, codes = rows.layout.packing.first_bin, rows.layout.unpack(rows.packed)
     for first, column in zip(firsts, codes, strict=False):
         column[:] = pool[first + column] - pool[first]
-    _, twins = np.unique(rows.layout.pack(codes).view(f"V{rows.layout.width}")[:, 0], return_inverse=True)
-    _, places, kinds = np.unique(twins * rows.layout.classes + rows.labels, True, True)
+    _, duplicates = np.unique(
+        rows.layout.pack(codes).view(f"V{rows.layout.width}")[:, 0], return_inverse=True
+    )
+    _, places, kinds = np.unique(duplicates * rows.layout.classes + rows.labels, True, True)
     weights = np.bincount(kinds, rows.weights)
-    order = np.lexsort((-weights, twins[places]))
-    heaviest = order[np.diff(twins[places][order], prepend=-1) > 0]
+    order = np.lexsort((-weights, duplicates[places]))
+    heaviest = order[np.diff(duplicates[places][order], prepend=-1) > 0]
     return rows[places[heaviest]].weighted(weights[heaviest])
 
 
-def _by_nearness(distances: np.ndarray, sharpness: float) -> np.ndarray:
+def _probabilities(distances: np.ndarray, sharpness: float) -> np.ndarray:
     """A class's probability falls with a power of the distance to its nearest exemplar."""
     distances = np.minimum(distances, np.float32(1e12))
     floor = distances.min(axis=1, keepdims=True) / 4 + np.float32(1e-3)  # an exact match is no certainty

@@ -1,4 +1,4 @@
-"""k-means."""
+"""k-means, by a few steps of Lloyd's algorithm."""
 
 import numpy as np
 

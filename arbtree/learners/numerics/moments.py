@@ -1,4 +1,4 @@
-"""Weighted summaries of tables of numbers, in which gaps and infinities count for nothing."""
+"""Weighted summaries of tables of numbers, which ignore missing values and infinities."""
 
 import numpy as np
 

@@ -23,7 +23,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def best_sharpness(choices: Iterable[float], shares_at: Callable[[float], np.ndarray], rows: Rows) -> float:
-    """The choice whose [row, class] probabilities have the least log loss."""
+    """Temperature scaling: the inverse temperature whose [row, class] probabilities have least log loss."""
 
     def loss(sharpness: float) -> float:
         own = shares_at(sharpness)[np.arange(len(rows)), rows.labels]

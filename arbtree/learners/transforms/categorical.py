@@ -72,7 +72,7 @@ class Shares(_KeepingNumbers):
 
 @dataclass(frozen=True)
 class ClassShares(Transform):
-    """Each category to the shares of the classes among its rows."""
+    """Target encoding: each category to the shares of the classes among its rows."""
 
     name = "class_shares"
 

@@ -1,4 +1,4 @@
-"""What a window of bases is made of, on each side of its middle. It tells exon from intron."""
+"""Counts of k-mers on each side of a window's middle, which tell exon from intron."""
 
 from dataclasses import dataclass, replace
 

@@ -44,12 +44,12 @@ class Derived(Mapping):
 
     def check(self, layout: FeatureLayout) -> FeatureLayout:
         require(len(self.edges) == self.count(layout), "a transform has the wrong number of results")
-        return self._space(layout)
+        return self._layout(layout)
 
     def cost(self, layout: FeatureLayout) -> float:
         return 10.0 * (len(layout.sizes) + len(self.edges))
 
-    def _space(self, layout: FeatureLayout) -> FeatureLayout:
+    def _layout(self, layout: FeatureLayout) -> FeatureLayout:
         kept = np.flatnonzero(self.keeps(layout))
         sizes = (*(layout.sizes[k] for k in kept), *(len(edges) + 2 for edges in self.edges))
         return FeatureLayout(
@@ -57,7 +57,7 @@ class Derived(Mapping):
         )
 
     def with_numbers(self, rows: Rows, numbers: np.ndarray) -> Rows:
-        layout, kept = self._space(rows.layout), self.keeps(rows.layout)
+        layout, kept = self._layout(rows.layout), self.keeps(rows.layout)
         codes = [*rows.layout.unpack(rows.packed)[kept], *map(bin_numbers, self.edges, numbers.T)]
         exact = np.hstack([rows.numbers[:, kept[list(rows.layout.ordered)]], numbers], dtype=float)
         return replace(
@@ -66,5 +66,5 @@ class Derived(Mapping):
 
 
 def of_numbers(count: int, classes: int) -> FeatureLayout:
-    """A space like that of so many derived numbers."""
+    """The largest layout of so many derived numbers."""
     return FeatureLayout((BYTE_VALUES,) * max(count, 1), (True,) * max(count, 1), classes)

@@ -17,7 +17,7 @@ _ORDERING_CLASSES = 4  # by whose shares categories are put in order
 
 @dataclass(frozen=True)
 class FScore(Ranking):
-    """The variance between classes over that within them."""
+    """ANOVA's F: the variance between classes over that within them."""
 
     name = "f_score"
 

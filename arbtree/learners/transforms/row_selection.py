@@ -41,7 +41,7 @@ class Edit(RowSelection):
     def choose(self, rows: Rows) -> Rows:
         places, _ = Neighbourhood.of(rows, Euclidean(Features.centred(rows))).nearest(rows, self.k + 1)
         others = places != np.arange(len(rows))[:, None]
-        others[others.all(axis=1), -1] = False  # a row among many twins may not have found itself
+        others[others.all(axis=1), -1] = False  # a row among many duplicates may not have found itself
         labels, weights = rows.labels[places], rows.weights[places] * others
         votes = [(weights * (labels == label[:, None])).sum(axis=1) for label in (rows.labels, *labels.T)]
         kept = votes[0] >= np.max(votes, axis=0)

@@ -21,7 +21,7 @@ _FENCE = 1.5  # interquartile ranges beyond a quartile, where outliers begin (Tu
 
 @stored("ruler")
 @dataclass(frozen=True)
-class Ruler:
+class Scaler:
     """A way to measure columns of numbers."""
 
     low: int | None  # their range is to run from here to 1; None for mean 0 and deviation 1
@@ -79,7 +79,7 @@ class Scaled(Mapping):
 @stored("scaled by row")
 @dataclass(frozen=True, eq=False)
 class ScaledByRow(Derived):
-    ruler: Ruler
+    ruler: Scaler
 
     def derive(self, rows: Rows) -> np.ndarray:
         columns = rows.numbers.T
@@ -104,7 +104,7 @@ class Scaling(Transform):
     def range_start(self) -> int | None: ...
 
     def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:
-        ruler, count = Ruler(self.range_start(), self.outliers == "ignore"), rows.numbers.shape[1]
+        ruler, count = Scaler(self.range_start(), self.outliers == "ignore"), rows.numbers.shape[1]
         if self.over == "feature" or count == 0:
             mapping = Scaled(*ruler.measure(rows.numbers, rows.counts()))
         elif self.over == "all":

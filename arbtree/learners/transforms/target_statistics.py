@@ -20,10 +20,10 @@ from arbtree.learners.transform import Mapping, Transform, Unchanged
 from arbtree.learners.transforms.derived import Derived
 
 _FOLDS = 10  # numbered from 1, so that a new row, of fold 0, is in none
-_LABELS, _LOTS = 1 << 14, 1 << 18  # the parts of a key, see native_kernels.values
+_LABELS, _VALUE_STEP = 1 << 14, 1 << 18  # the parts of a key, see native_kernels.values
 _MOST_CLASSES = 32  # that a column tells of
 _JUDGED_CELLS = 1 << 23
-_CLEARLY = 2  # standard errors
+_SIGNIFICANT = 2  # standard errors
 _EDGES = (
     np.arange(-48, 48) + 0.5
 ) / 8  # of equal width, so that a few decisive values get a bin of their own
@@ -42,13 +42,14 @@ class ValueCounts:
     priors: Doubles  # their shares of all rows
 
     def log_odds(self, asked: np.ndarray) -> np.ndarray:
-        firsts = self.keys.searchsorted(asked & -_LOTS)
+        firsts = self.keys.searchsorted(asked & -_VALUE_STEP)
         return kernels.values.log_odds(self.keys, self.counts, asked, firsts, self.told, self.priors)
 
-    def telling(self) -> "ValueCounts":
-        """For only the classes that it clearly foretells.
+    def significant(self) -> "ValueCounts":
+        """For only the classes that the column predicts significantly, out of fold.
 
-        That leaves out noise, and the likes of a contest, whose other rows give a row away by elimination.
+        That leaves out noise. It also leaves out the likes of a race's id, where the other runners' labels
+        would give a row's away by elimination.
         """
         step = 1 + len(self.keys) * len(self.told) // _JUDGED_CELLS
         keys, counts = self.keys[::step].copy(), self.counts[::step, None]
@@ -58,12 +59,12 @@ class ValueCounts:
         )  # a pair counts twice
         scores = (counts * odds * errors).sum(axis=0) / np.sqrt(variances + 1e-300)
         best = np.argsort(-scores, kind="stable")[:_MOST_CLASSES]
-        kept = np.sort(best[scores[best] > _CLEARLY])
+        kept = np.sort(best[scores[best] > _SIGNIFICANT])
         size = len(self.keys) if len(kept) else 0
         return ValueCounts(self.keys[:size], self.counts[:size], self.told[kept], self.priors[kept])
 
     def without_folds(self) -> "ValueCounts":
-        keys, counts = _summed(self.keys & -_LOTS | _LABELS | self.keys % _LABELS, self.counts)
+        keys, counts = _summed(self.keys & -_VALUE_STEP | _LABELS | self.keys % _LABELS, self.counts)
         return replace(self, keys=keys, counts=counts)
 
     def check(self, layout: FeatureLayout) -> None:
@@ -139,14 +140,14 @@ def _folds(rows: Rows, seed: int) -> np.ndarray:
 def _keys(rows: Rows, folds: np.ndarray | int) -> np.ndarray:
     """[column, row]."""
     assert rows.hashes is not None
-    return np.ascontiguousarray(rows.hashes.T & -_LOTS | folds * _LABELS | rows.labels % _LABELS)
+    return np.ascontiguousarray(rows.hashes.T & -_VALUE_STEP | folds * _LABELS | rows.labels % _LABELS)
 
 
 def _column(keys: np.ndarray, counts: np.ndarray) -> ValueCounts:
     shares = np.bincount(keys % _LABELS, counts) / counts.sum()
     present = np.flatnonzero(shares).astype(np.int32)
     told = present if len(present) > 2 else present[1:]
-    return ValueCounts(keys, counts, told, shares[told]).telling()
+    return ValueCounts(keys, counts, told, shares[told]).significant()
 
 
 def _merged(one: Counted, other: Counted) -> Counted:

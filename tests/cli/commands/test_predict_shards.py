@@ -123,8 +123,8 @@ def test_values_beyond_the_listed_ones_reach_the_model_as_from_the_table(arbtree
 
 
 def test_the_first_format_s_lost_categories_are_named_as_the_cause(arbtree, monkeypatch):
-    def truncated(name, tally, notes):
-        return CategoryColumn(name, tuple(tally.counted()[0].to_pylist()[:MAX_CATEGORIES]))
+    def truncated(name, stats, notes):
+        return CategoryColumn(name, tuple(stats.counted()[0].to_pylist()[:MAX_CATEGORIES]))
 
     monkeypatch.setattr("arbtree.data.tables.inference.kinds._category_column", truncated)
     save("old.csv", shops(0, 4070))

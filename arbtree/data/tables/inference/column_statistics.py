@@ -1,6 +1,6 @@
 """What all the cells of one column have shown, in bounded memory.
 
-A tally's `add` returns None for cells of another kind, and else the cells in the form quickest to encode.
+Each `add` returns the cells in the form that is quickest to encode, or None if they are of another kind.
 """
 
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ _SHORTEST_SEQUENCE = 6  # on average; CAT and TAG are more often words
 
 
 class Reservoir:
-    """Numbers from the rows whose draws are lowest, whichever way the rows were cut into chunks."""
+    """A bottom-k sample: the rows with the lowest hashes, however the rows were cut into chunks."""
 
     def __init__(self, size: int) -> None:
         self._size, self._share, self._held = size, 1.0, 0
-        self._parts: list[tuple[np.ndarray, np.ndarray]] = []  # draws and numbers
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []  # hashes and numbers
         self.low = self.high = np.nan
         self.filled = 0
 
@@ -138,16 +138,16 @@ class TextStatistics:
             self._distinct.add(texts)
             self.filled += len(texts)
             return chunk.cells[name]
-        words = chunk.words(name)
-        counts = words.counts()[words.texts.is_valid().to_numpy(zero_copy_only=False)]
+        distinct = chunk.factorised(name)
+        counts = distinct.counts()[distinct.texts.is_valid().to_numpy(zero_copy_only=False)]
         self.filled += int(counts.sum())
-        self._parts.append((words.texts.drop_null(), counts))
+        self._parts.append((distinct.texts.drop_null(), counts))
         if self._distinct:
             self._distinct.add(self._parts[-1][0])
         self._held += len(counts) + 64  # a part costs memory of its own
         if self._held > max(4096, 2 * len(self._parts[0][1])):
             self._merge()
-        return chunk.cells[name] if len(counts) >= NEARLY_ALL * len(chunk) else words.as_array()
+        return chunk.cells[name] if len(counts) >= NEARLY_ALL * len(chunk) else distinct.as_array()
 
     def counted(self) -> tuple[pa.Array, np.ndarray]:
         """The distinct texts, and how often each came."""

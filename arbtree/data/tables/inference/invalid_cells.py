@@ -1,6 +1,6 @@
-"""Columns of numbers, dates or sequences that a few other cells have spoilt. They are refused by such a cell.
+"""Columns of numbers, dates or sequences with a few invalid cells. The error names one of those cells.
 
-Dates and sequences are given the kind that they were meant to be, and encoding them then names the first.
+Dates and sequences get their intended kind, so that the encoder then fails on the first invalid cell.
 """
 
 from collections import Counter
@@ -20,24 +20,24 @@ from arbtree.data.tables.inference.column_statistics import (
 )
 from arbtree.data.tables.inference.number_statistics import ID_NAME
 from arbtree.data.tables.inference.profile import Profile
-from arbtree.data.tables.numbers import amounts
+from arbtree.data.tables.numbers import parse_numbers
 
 _MOST_UNITS = 3  # that most cells of one measurement are written in
 
 
-def meant_column(survey: Profile, name: str, tally: TextStatistics, notes: list[str]) -> Column | None:
+def intended_column(profile: Profile, name: str, stats: TextStatistics, notes: list[str]) -> Column | None:
     """None for words, and for a few numbers among words, such as doors of `2`, `3`, `4` or `5more`."""
-    texts, counts = tally.counted()
+    texts, counts = stats.counted()
     typical = texts.take(np.searchsorted(counts.cumsum(), np.linspace(1, counts.sum(), 200)))
-    if name not in survey.faults:
-        if declared_kind(survey.table.types.get(name)) != "text" and not tally.is_id:
+    if name not in profile.faults:
+        if declared_kind(profile.table.types.get(name)) != "text" and not stats.is_id:
             notes += _as_codes(name, texts)
         return None
-    if _are_spoilt_numbers(survey, name, tally, notes) or _has_units(name, tally, typical, notes):
-        raise survey.faults[name]
-    if format := dates.likeliest_format(typical, survey.table.notation.date_format):
+    if _are_mostly_numbers(profile, name, stats, notes) or _has_units(name, stats, typical, notes):
+        raise profile.faults[name]
+    if format := dates.likeliest_format(typical, profile.table.notation.date_format):
         return DateColumn(name, np.empty(0), format)
-    if _are_many(tally) and dates.has_clocks(typical):
+    if _are_many(stats) and dates.has_clocks(typical):
         return DateColumn(name, np.empty(0), dates.ISO)
     sequences = typical.filter(pc.match_substring_regex(typical, SEQUENCE_PATTERN))
     if 2 * len(sequences) > len(typical):
@@ -51,12 +51,12 @@ def _as_codes(name: str, texts: pa.Array) -> list[str]:
     return [note] * len(padded)
 
 
-def _are_spoilt_numbers(survey: Profile, name: str, tally: TextStatistics, notes: list[str]) -> bool:
-    texts, counts = tally.counted()
-    found = amounts(texts)
+def _are_mostly_numbers(profile: Profile, name: str, stats: TextStatistics, notes: list[str]) -> bool:
+    texts, counts = stats.counted()
+    found = parse_numbers(texts)
     are_numbers = found.are_plain
-    are_words = found.strays | ~are_numbers & ~np.isnan(found.numbers())
-    if declared_kind(survey.table.types.get(name)) == "text":
+    are_words = found.invalid | ~are_numbers & ~np.isnan(found.numbers())
+    if declared_kind(profile.table.types.get(name)) == "text":
         are_padded = flags(pc.match_substring_regex(texts, r"^0\d+$"))
         if are_padded.any() or are_numbers.sum() < FEW_VALUES:
             return False
@@ -69,19 +69,19 @@ def _are_spoilt_numbers(survey: Profile, name: str, tally: TextStatistics, notes
     return False
 
 
-def _has_units(name: str, tally: TextStatistics, typical: pa.Array, notes: list[str]) -> bool:
+def _has_units(name: str, stats: TextStatistics, typical: pa.Array, notes: list[str]) -> bool:
     """Whether it is a measurement with too many values to serve as categories. Seats such as 12A are none."""
-    if len(tally.counted()[0]) <= FEW_VALUES and not tally.is_id:
+    if len(stats.counted()[0]) <= FEW_VALUES and not stats.is_id:
         return False
-    found = amounts(typical)
+    found = parse_numbers(typical)
     are_codes = flags(pc.match_substring_regex(typical, r"^\d+[A-Za-z]?$"))
     units = dict(Counter(found.units[~np.isnan(found.numbers()) & ~are_codes]).most_common(_MOST_UNITS))
     if 2 * sum(units.values()) <= len(typical) or not any(units) or ID_NAME.search(name):
         return False
-    if not _are_many(tally):
+    if not _are_many(stats):
         notes.append(f"{quoted(name)} is read as categories, since not all its cells are numbers in one unit")
-    return _are_many(tally)
+    return _are_many(stats)
 
 
-def _are_many(tally: TextStatistics) -> bool:
-    return len(tally.counted()[0]) > PAGE or tally.is_id
+def _are_many(stats: TextStatistics) -> bool:
+    return len(stats.counted()[0]) > PAGE or stats.is_id

@@ -1,4 +1,4 @@
-"""The one reading of a table's text. Every row is seen before any column's kind is settled."""
+"""The first pass over a table. Every row is seen before any column's kind is decided."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
-from arbtree.data.tables.cells import gist
+from arbtree.data.tables.cells import normal_form
 from arbtree.data.tables.inference.column_statistics import (
     DateStatistics,
     LetterStatistics,
@@ -23,7 +23,7 @@ from arbtree.data.tables.number_reader import OtherMark
 from arbtree.data.tables.table import Chunk, Table, chunks
 from arbtree.errors import UserError
 
-Tally = NumberStatistics | DateStatistics | LetterStatistics | TextStatistics
+ColumnStatistics = NumberStatistics | DateStatistics | LetterStatistics | TextStatistics
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
@@ -35,7 +35,7 @@ class Profile:
     table: Table  # the first
     roles: Roles
     left_out: Counter[str]  # rows, by reason
-    tallies: Mapping[str, Tally]  # of the attributes
+    statistics: Mapping[str, ColumnStatistics]  # of the attributes
     labels: TextStatistics
     faults: Mapping[str, UserError]  # by column, about the cell that kept it from being numbers
 
@@ -44,12 +44,12 @@ class Profile:
         return self.labels.filled
 
 
-def survey(
+def profile_tables(
     tables: Sequence[Table], roles: Roles, spill: SpillFile, advance: Callable[[float], None]
 ) -> Profile:
     """Leaves the usable rows in `spill`.
 
-    A column is tallied as the kind that its first cells show. If later ones differ, all is read again.
+    A column is profiled as the kind that its first cells show. If later ones differ, the pass starts again.
     """
     ruled_out: Counter[str] = Counter()  # how many of its kinds, by column
     faults: dict[str, UserError] = {}
@@ -66,12 +66,12 @@ def survey(
                 cells |= {column.name: column.add(chunk) for column in columns}
                 spill.add(replace(chunk, cells=cells | {roles.label: labels.add(chunk, roles.label)}))
             advance(len(whole))
-        if not any(column.refuted for column in columns):
-            tallies = {column.name: column.settled() for column in columns}
-            return Profile(tables[0], roles, left_out, tallies, labels, faults)
+        if not any(column.is_stale for column in columns):
+            statistics = {column.name: column.settled() for column in columns}
+            return Profile(tables[0], roles, left_out, statistics, labels, faults)
 
 
-def _kinds(table: Table, roles: Roles, name: str) -> Iterator[Tally]:
+def _kinds(table: Table, roles: Roles, name: str) -> Iterator[ColumnStatistics]:
     """What a column may be, in order. The last takes anything."""
     size = max(4096, min(_SAMPLE_NUMBERS, _SAMPLE_CELLS // len(roles.attributes)))
     if name in roles.sequence:
@@ -92,17 +92,21 @@ def _refuse_totals(chunk: Chunk) -> None:
     """Where labels are numbers, a row of sums below the data would be learned as a class."""
     name, cells = next(iter(chunk.cells.items()))
     last = cells[-1].as_py()
-    if gist(str(last)).rstrip(":") in _TOTALS and pc.index(cells, last).as_py() == len(cells) - 1:
+    if normal_form(str(last)).rstrip(":") in _TOTALS and pc.index(cells, last).as_py() == len(cells) - 1:
         raise chunk.fault(name, len(chunk) - 1, "starts a row of totals, it seems. Delete that row.")
 
 
 class _Column:
     def __init__(
-        self, name: str, kinds: Iterator[Tally], ruled_out: Counter[str], faults: dict[str, UserError]
+        self,
+        name: str,
+        kinds: Iterator[ColumnStatistics],
+        ruled_out: Counter[str],
+        faults: dict[str, UserError],
     ) -> None:
         self.name, self._kinds, self._ruled_out = name, islice(kinds, ruled_out[name], None), ruled_out
-        self.tally = next(self._kinds)
-        self.refuted = False  # whether the tally has missed some cells
+        self.stats = next(self._kinds)
+        self.is_stale = False  # whether its kind changed after the first chunk
         self._begun, self._faults = False, faults
 
     def add(self, chunk: Chunk) -> pa.Array:
@@ -110,14 +114,14 @@ class _Column:
         cells = chunk.cells[self.name]
         if cells.null_count == len(cells):
             return cells
-        while (digest := self.tally.add(chunk, self.name)) is None:
-            fault, earlier = getattr(self.tally, "fault", None), self._faults.get(self.name)
+        while (compact := self.stats.add(chunk, self.name)) is None:
+            fault, earlier = getattr(self.stats, "fault", None), self._faults.get(self.name)
             if fault and isinstance(earlier, OtherMark | None):  # a second try with a comma mends only that
                 self._faults[self.name] = fault
-            self.tally, self.refuted = next(self._kinds), self._begun
+            self.stats, self.is_stale = next(self._kinds), self._begun
             self._ruled_out[self.name] += 1
         self._begun = True
-        return digest
+        return compact
 
-    def settled(self) -> Tally:
-        return (isinstance(self.tally, GuessedNumberStatistics) and self.tally.as_categories()) or self.tally
+    def settled(self) -> ColumnStatistics:
+        return (isinstance(self.stats, GuessedNumberStatistics) and self.stats.as_categories()) or self.stats

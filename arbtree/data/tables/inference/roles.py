@@ -1,4 +1,4 @@
-"""The part that each column plays, as far as the user and the file have said."""
+"""Each column's role (label, id, weight, group or attribute), as far as the user and the file have said."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
@@ -9,7 +9,7 @@ import numpy as np
 from arbtree.data.schema import ROW_WEIGHT
 from arbtree.data.tables.cells import flags, quoted, tidy
 from arbtree.data.tables.number_reader import NumberReader
-from arbtree.data.tables.numbers import amounts
+from arbtree.data.tables.numbers import parse_numbers
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Chunk, Table, unnamed
 from arbtree.errors import UserError
@@ -94,7 +94,7 @@ def weights(chunk: Chunk, name: str | None) -> np.ndarray:
     try:
         numbers, _ = reader.read(chunk)
     except UserError:
-        if not np.isnan(numbers := amounts(chunk.cells[name]).numbers()).any():
+        if not np.isnan(numbers := parse_numbers(chunk.cells[name]).numbers()).any():
             raise
     if len(faults := np.flatnonzero(~((numbers >= 0) & (numbers <= MAX_WEIGHT)))):
         raise chunk.fault(name, faults[0], f"is no weight. Give each row a number from 0 to {MAX_WEIGHT:g}.")

@@ -1,4 +1,4 @@
-"""Chunks put by on disk, so that their text is parsed only once."""
+"""Chunks spilled to disk, so that their text is parsed only once."""
 
 from collections.abc import Iterator
 from typing import IO
@@ -26,7 +26,7 @@ class SpillFile:
         self._entries.append((chunk.table, self._file.tell() - start))
 
     def drain(self) -> Iterator[Chunk]:
-        """The chunks in order. After the last, their room on the disk is given back."""
+        """The chunks in order. After the last, the file is emptied."""
         self._file.seek(0)
         for table, size in self._entries:
             batch = pa.ipc.open_stream(self._file.read(size)).read_next_batch()

@@ -8,7 +8,7 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from arbtree.data.tables.cells import gist
+from arbtree.data.tables.cells import normal_form
 from arbtree.data.tables.numbers import SECONDS_A_DAY, Notation
 from arbtree.data.tables.table import Block, Table, block_rows
 from arbtree.errors import UserError
@@ -19,11 +19,13 @@ _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 
 def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Table:
     """`names` are an array's, which has none of its own. Columns of other names are left empty."""
-    wanted = set(map(gist, names))
+    wanted = set(map(normal_form, names))
     columns = [(str(name), cells) for name, cells in _columns(data, names)]
     if len(lengths := {len(cells) for _, cells in columns}) > 1:
         raise UserError(f"The columns have from {min(lengths):,} to {max(lengths):,} rows. Make them equal.")
-    arrays = [_array(cells) if gist(name) in wanted else pa.nulls(len(cells)) for name, cells in columns]
+    arrays = [
+        _array(cells) if normal_form(name) in wanted else pa.nulls(len(cells)) for name, cells in columns
+    ]
     frame = pa.table(arrays, [name for name, _ in columns])
 
     def blocks() -> Iterator[Block]:

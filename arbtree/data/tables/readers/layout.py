@@ -122,7 +122,7 @@ def _loose_marks(head: bytes, separator: str, quoting: str) -> int:
 
 
 def _is_table(head: bytes, blanks: Dialect) -> bool:
-    """Whether blanks part columns, and not just the words in one. Then they part the header alike."""
+    """Whether blanks separate columns, and not just words. If so, the header has as many cells."""
     records = [record for record in _split(head, blanks).values() if not record[0].startswith("#")]
     width, rows = _usual_width(records)
     header, *body = records or [[]]

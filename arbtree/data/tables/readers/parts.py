@@ -38,7 +38,7 @@ def keys_in(folder: Path) -> Keys:
 
 
 def with_keys(table: Table, keys: Keys) -> Table:
-    """The keys come first, since the last column is the label. One that the table has itself yields."""
+    """The keys come first, since the last column is the label. A column of the table hides a key."""
     own = table.find(list(keys))
     if not (keys := {name: value for name, value in keys.items() if name not in own}):
         return table

@@ -1,4 +1,4 @@
-"""Whether a column that was taken for an id tells the label. That earns a note, and changes no schema."""
+"""Checks whether a column that was taken for an id predicts the label. If so the user gets a note."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.tables.cells import natural_order, quoted, tidy
-from arbtree.data.tables.numbers import amounts
+from arbtree.data.tables.numbers import parse_numbers
 from arbtree.data.tables.table import Chunk
 
 _SAMPLE_ROWS = 8192
@@ -16,7 +16,7 @@ _SIGMAS = 3.7  # which chance passes once in ten thousand tests
 _LETTERS = 64  # of a text, that are enough to sort it
 
 
-class IdWatch:
+class IdLeakCheck:
     """Keeps a sample of such columns' cells, with their rows' labels."""
 
     def __init__(self, names: Sequence[str], rows: int) -> None:
@@ -35,12 +35,12 @@ class IdWatch:
     def notes(self) -> Iterator[str]:
         for name, parts in self._cells.items():
             texts, labels = pa.concat_arrays(parts), np.hstack(self._labels)
-            found = amounts(texts)
-            keys = _text_keys(texts) if found.strays.any() else [found.numbers()]
+            found = parse_numbers(texts)
+            keys = _text_keys(texts) if found.invalid.any() else [found.numbers()]
             if not any(_sigmas(key, labels) > _SIGMAS for key in keys):
                 continue
             remedy = f"If it is a measurement, such as a time, add --numeric {quoted(name)}"
-            if found.strays.any():
+            if found.invalid.any():
                 remedy = "To learn from it, put what it says in a column of plain numbers or categories"
             yield (
                 f"{quoted(name)} is left out as an id, yet the label follows it. {remedy}; "
