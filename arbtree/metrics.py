@@ -64,10 +64,10 @@ class Curve:
     """One class against the rest, at each score that a row of the class has, from the highest down."""
 
     thresholds: np.ndarray
-    hits: np.ndarray  # weight of the class's rows that reach the threshold
-    alarms: np.ndarray  # weight of the other rows that reach it
-    alarms_above: np.ndarray  # and of those that pass it
-    others: float  # weight of all other rows
+    true_positives: np.ndarray  # weight of the class's rows that reach the threshold
+    false_positives: np.ndarray  # weight of the other rows that reach it
+    false_positives_above: np.ndarray  # and of those that pass it
+    negatives: float  # weight of all other rows
 
     @classmethod
     def of(cls, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Curve":
@@ -88,15 +88,15 @@ class Curve:
     @property
     def total(self) -> float:
         """Weight of the class."""
-        return self.hits[-1] if len(self.hits) else 0.0
+        return self.true_positives[-1] if len(self.true_positives) else 0.0
 
     @property
     def precision(self) -> np.ndarray:
-        return self.hits / (self.hits + self.alarms)
+        return self.true_positives / (self.true_positives + self.false_positives)
 
     @property
     def recall(self) -> np.ndarray:
-        return self.hits / self.total
+        return self.true_positives / self.total
 
     @property
     def average_precision(self) -> float:
@@ -105,22 +105,25 @@ class Curve:
     @property
     def roc_auc(self) -> float:
         """The chance that a row of the class outscores another row; a tie counts half."""
-        beaten = self.others - (self.alarms + self.alarms_above) / 2
-        return _ratio((self._gains * beaten).sum(), self.total * self.others)
+        beaten = self.negatives - (self.false_positives + self.false_positives_above) / 2
+        return _ratio((self._gains * beaten).sum(), self.total * self.negatives)
 
     @property
     def top_k_accuracy(self) -> float:
         """The class's share of the k best-scored rows, where it has k rows. Tied rows share their places."""
         if not self.total:
             return math.nan
-        last = (self.hits + self.alarms).searchsorted(self.total)  # the threshold that fills the k places
-        before = self.hits[last - 1] if last else 0.0
-        taken = before + self.alarms_above[last], self.hits[last] + self.alarms[last]
-        return _ratio(np.interp(self.total, taken, (before, self.hits[last])), self.total)
+        last = (self.true_positives + self.false_positives).searchsorted(self.total)  # which fills k places
+        before = self.true_positives[last - 1] if last else 0.0
+        taken = (
+            before + self.false_positives_above[last],
+            self.true_positives[last] + self.false_positives[last],
+        )
+        return _ratio(np.interp(self.total, taken, (before, self.true_positives[last])), self.total)
 
     @property
     def _gains(self) -> np.ndarray:
-        return np.diff(self.hits, prepend=0)
+        return np.diff(self.true_positives, prepend=0)
 
 
 def _ranked(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

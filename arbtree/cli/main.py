@@ -84,7 +84,7 @@ def main() -> None:
 
         sys.exit(shell_complete(arbtree, {}, "arbtree", _COMPLETE, instruction))
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, for a locale of few letters
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, in any locale
     launch(lambda comm: run(sys.argv[1:], comm))
 
 

@@ -23,7 +23,7 @@ _PENDING_BYTES = 32 * 2**20
 class AssignedRows(NamedTuple):
     rows: Rows
     names: pa.Array | None  # the id column's cells, as strings
-    shards: np.ndarray  # [row] see Dealer.deal
+    shards: np.ndarray  # [row] see Partitioner.assign
 
 
 def write_shards(

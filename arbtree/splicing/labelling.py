@@ -15,7 +15,7 @@ from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.shard_writer import AssignedRows, write_shards
-from arbtree.data.splits.partition import Dealer
+from arbtree.data.splits.partition import Partitioner
 from arbtree.data.store import ShardEntry
 from arbtree.splicing.annotated import AnnotatedGenome, AnnotatedSequence, GenomeSources
 from arbtree.splicing.stretches import stretches
@@ -94,7 +94,7 @@ class SiteCounts:
 
 
 def write_site_shards(
-    folder: Path, own: range, parts: Iterable[LabelledStretch], windowing: Windowing, dealer: Dealer
+    folder: Path, own: range, parts: Iterable[LabelledStretch], windowing: Windowing, partitioner: Partitioner
 ) -> tuple[ShardEntry, ...]:
     """Write the shards `own`. Every site is assigned a shard, but only theirs get a window."""
     schema = windowing.schema
@@ -104,7 +104,7 @@ def write_site_shards(
         for found, labels in map(windowing.kept, parts):
             nothing, ids = np.empty((len(found), 0)), earlier + np.arange(len(found))
             bare = Rows(schema.layout, nothing, nothing, labels, windowing.weights(labels), ids)
-            shards = dealer.deal(bare)
+            shards = partitioner.assign(bare)
             mine = np.flatnonzero((own.start <= shards) & (shards < own.stop))
             rows = replace(bare[mine], packed=found[mine].rows(schema).packed)
             yield AssignedRows(rows, None, shards[mine] - own.start)

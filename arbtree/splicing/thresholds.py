@@ -45,8 +45,8 @@ def best_threshold(label: str, true: np.ndarray, scores: np.ndarray, weights: np
     if true.sum() < _LEAST_SITES or true.all():
         return Threshold(label)
     curve = Curve.of(true, scores, weights)
-    curve = replace(curve, alarms=curve.alarms + weights[~true].mean())
-    at = np.argmax(curve.hits / (curve.hits + curve.alarms + curve.total))
+    curve = replace(curve, false_positives=curve.false_positives + weights[~true].mean())
+    at = np.argmax(curve.true_positives / (curve.true_positives + curve.false_positives + curve.total))
     figures = float(curve.precision[at]), float(curve.recall[at])
     return Threshold(label, min(float(curve.thresholds[at]), 1.0), int(true.sum()), *figures)
 

@@ -1,4 +1,4 @@
-"""What a tree scores on a fold, and what that comes to over the folds."""
+"""What a tree scores on a fold, and the means over the folds."""
 
 import math
 import operator

@@ -1,4 +1,4 @@
-"""A sweep's rows, dealt into whichever shards a setting asks for."""
+"""A sweep's rows, in whichever shards a setting asks for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +11,8 @@ import numpy as np
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import Rows, Shards, ShardsInMemory, by_id, concatenate
 from arbtree.data.splits.copies import Copies
-from arbtree.data.splits.folds import Census
-from arbtree.data.splits.partition import Dealer, deal
+from arbtree.data.splits.folds import UnitCounts
+from arbtree.data.splits.partition import Partitioner, partitioned
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.training.local_shards import on_each_host
@@ -26,9 +26,9 @@ class Source:
     """Rows that stay on disk, of which a rank holds one shard at a time. All ranks make each call."""
 
     folder: ShardFolder
-    seed: int | None  # that dealt the folder; None where the user brought it, and it serves every seed
+    seed: int | None  # of the folder's partition; None for the user's own folder, which serves every seed
     comm: Communicator
-    census: Census
+    unit_counts: UnitCounts
     copies: Copies | None
 
     def most_subcomms(self) -> int:
@@ -36,9 +36,9 @@ class Source:
         return 1
 
     @contextmanager
-    def dealt(self, sharding: Sharding) -> Iterator[Shards]:
+    def sharded(self, sharding: Sharding) -> Iterator[Shards]:
         """The shards that `arbtree shard` would make."""
-        if self._lies_as(sharding):
+        if self._is_sharded_as(sharding):
             yield tied(self.folder, self.copies)
             return
         with on_each_host(self.comm, lambda target: self._write(target, sharding)) as folder:
@@ -47,7 +47,7 @@ class Source:
     def part(self, shards: Shards, keep: RowFilter, comm: Communicator) -> Shards:
         return filtered(shards, keep, comm)
 
-    def _lies_as(self, sharding: Sharding) -> bool:
+    def _is_sharded_as(self, sharding: Sharding) -> bool:
         seed = sharding.seed if self.seed is None else self.seed
         return sharding == Sharding(len(self.folder.sizes), self.folder.manifest.partition, seed)
 
@@ -55,10 +55,14 @@ class Source:
         from arbtree.data.shard_writer import AssignedRows, write_shards
 
         schema = self.folder.schema
-        dealer = Dealer(sharding, schema.layout, self.census.class_counts(schema.layout.classes))
-        batches = (AssignedRows(rows, None, dealer.deal(rows)) for rows in _in_source_order(self.folder))
-        entries = write_shards(target, dealer.shards, schema.layout, batches)
-        replace(self.folder.manifest, partition=dealer.partition, entries=entries).write(target)
+        partitioner = Partitioner(
+            sharding, schema.layout, self.unit_counts.class_counts(schema.layout.classes)
+        )
+        batches = (
+            AssignedRows(rows, None, partitioner.assign(rows)) for rows in _in_source_order(self.folder)
+        )
+        entries = write_shards(target, partitioner.shards, schema.layout, batches)
+        replace(self.folder.manifest, partition=partitioner.partition, entries=entries).write(target)
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,11 @@ class SmallSource(Source):
         return self.comm.size
 
     @contextmanager
-    def dealt(self, sharding: Sharding) -> Iterator[Shards]:
+    def sharded(self, sharding: Sharding) -> Iterator[Shards]:
         yield ShardsInMemory(
-            self.parts if self._lies_as(sharding) else deal(by_id(concatenate(self.parts)), sharding)
+            self.parts
+            if self._is_sharded_as(sharding)
+            else partitioned(by_id(concatenate(self.parts)), sharding)
         )
 
     def part(self, shards: Shards, keep: RowFilter, comm: Communicator) -> Shards:
@@ -84,14 +90,14 @@ def open_source(folder: ShardFolder, seed: int | None, comm: Communicator) -> So
     """Each rank reads only its own files."""
     copies = copies_in(folder, comm)
     parts = parts_of(tied(folder, copies), comm)
-    census = parts.reduce(Census.of)
+    unit_counts = parts.reduce(UnitCounts.of)
     if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
-        return Source(folder, seed, comm, census, copies)
-    return SmallSource(folder, seed, comm, census, copies, parts.gather(lambda rows: rows))
+        return Source(folder, seed, comm, unit_counts, copies)
+    return SmallSource(folder, seed, comm, unit_counts, copies, parts.gather(lambda rows: rows))
 
 
 def _in_source_order(shards: Shards) -> Iterator[Rows]:
-    """Stretches of ids, each about the size of a shard, but no more than 32 lest the reading be quadratic."""
+    """Ranges of ids, each about a shard in size. Each reads all shards, so there are at most 32."""
     numbers = range(len(shards.sizes))
     end = 1 + max(shards.read(shard).ids.max(initial=0) for shard in numbers)
     for low, high in pairwise(np.linspace(0, end, min(len(numbers), 32) + 1)):

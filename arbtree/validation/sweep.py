@@ -103,7 +103,7 @@ class Sweep:
     def results(self, progress: Progress) -> Iterator[tuple[Sharding, TreeSettings, Score]]:
         """In the families' order, each as soon as its folds are done. Only the leader gets any."""
         for sharding, dealt_alike in itertools.groupby(self._jobs, lambda job: job.family.sharding):
-            with self.source.dealt(sharding) as shards:
+            with self.source.sharded(sharding) as shards:
                 for family, group in itertools.groupby(dealt_alike, lambda job: job.family):
                     jobs = list(group)
                     due = [job for job in jobs if job.number not in self.done]
@@ -136,7 +136,7 @@ class Sweep:
 
     def _scores(self, job: _Job, shards: Shards, subcomm: Communicator) -> tuple[Score, ...]:
         """Of each of the family's members, on the leader."""
-        folds = self.source.census.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
+        folds = self.source.unit_counts.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
         manifest = self.source.folder.manifest
         training = for_learning(
             self.source.part(shards, lambda rows: folds.of(rows) != job.fold, subcomm), manifest

@@ -58,6 +58,6 @@ def test_a_long_fact_is_broken_between_words_on_a_terminal_alone(monkeypatch):
 def test_a_narrow_terminal_loses_the_spare_columns_that_do_not_fit(capsys, monkeypatch, columns, shown):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", columns)
-    show = report.running_table(["name", "rows", "share"], spare=["rows", "share"])
+    show = report.running_table(["name", "rows", "share"], optional=["rows", "share"])
     show({"name": "a", "rows": 1, "share": 0.5})
     assert capsys.readouterr().out.splitlines()[0].split() == shown

@@ -7,16 +7,15 @@ import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from arbtree import codec
 from arbtree.cli import options, training
-from arbtree.cli.combine import combine
 from arbtree.cli.commands.recipes import recipes_help
 from arbtree.cli.commands.train import MODEL_OPTIONS
 from arbtree.cli.output import report, sweep_table
@@ -31,12 +30,13 @@ from arbtree.metrics import rare_classes
 from arbtree.training.checkpoints import Checkpoints, digest
 from arbtree.training.memory import root_room
 from arbtree.tree.settings import TreeSettings
-from arbtree.validation.parts import SETTING, Row, Whole
+from arbtree.validation.array_jobs import SETTING, Row, SweepHeader, combined, read_results
 from arbtree.validation.source import Source, open_source
 from arbtree.validation.sweep import Family, FoldPlan, Sweep, threads_for
 
 _MOST_TREES = 1_000_000
 _FAMILY = ("seed", "partition", "shards", "learner")  # what decides the leaves; the first changes slowest
+_COMBINE_TAKES = ("paths", "combine", "plot", "plot_score", "force", "as_json")
 _EXAMPLES = options.example(
     "arbtree cv splice.csv --learner id3 --learner bayes --merge different,vote --shards 1,8,32",
     "sbatch --array 1-5 --wrap 'srun arbtree cv --fold $SLURM_ARRAY_TASK_ID' -o fold-%a.log",
@@ -59,26 +59,12 @@ def _swept(option: click.Option) -> click.Option:
     )
 
 
-class _SweepOrCombine(click.Command):
-    """With --combine it is another command, which takes other arguments."""
-
-    def make_context(
-        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
-    ) -> click.Context:
-        if "--combine" not in args:
-            return super().make_context(info_name, args, parent, **extra)
-        rest = [word for word in args if word != "--combine"]
-        return combine.make_context(f"{info_name} --combine", rest, parent, **extra)
-
-
-@click.command(
-    cls=_SweepOrCombine, params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{recipes_help()}\n\n{_EXAMPLES}"
-)
-@training.data
+@click.command(params=list(map(_swept, MODEL_OPTIONS)), epilog=f"{recipes_help()}\n\n{_EXAMPLES}")
+@click.argument("paths", metavar="[DATA]", type=options.PATH, nargs=-1)
 @click.option("--folds", type=click.IntRange(2, MAX_FOLDS), default=5, metavar="N", help="Stratified folds.")
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Each has new folds.")
 @click.option("--fold", type=int, metavar="K", help="Test on this fold alone, counted from 1.")
-@click.option("--combine", is_flag=True, expose_value=False, help="Join the outputs of --fold: FILE...")
+@click.option("--combine", is_flag=True, help="Join the outputs or logs of --fold, given in place of DATA.")
 @reading_options
 @training.memory
 @options.plot("a score against the shards")
@@ -88,50 +74,93 @@ class _SweepOrCombine(click.Command):
 @click.pass_obj
 def cv(
     comm: Communicator,
-    data: Path,
-    folds: int,
-    repeats: int,
-    fold: int | None,
-    reading: Reading,
-    memory: int | None,
+    paths: Sequence[Path],
+    combine: bool,
     plot: Path | None,
     plot_score: str | None,
     force: bool,
     as_json: bool,
-    **swept: list[Any],
+    **sweep_options: Any,
 ) -> None:
     """Cross-validate one setting, or sweep many.
 
     DATA is a shard folder (default ./shards) or a table. Repeat --learner and --arbiter, and give the other
     training options comma lists: each combination gets a row. One shard is the baseline.
     """
-    splits = FoldPlan(folds, repeats, fold)
-    _check(splits, swept)
-    training.note_missing_launcher()
-    with ExitStack() as stack:
-        figure = stack.enter_context(options.figure_for(plot if comm.is_leader else None, [data], force))
-        first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
-        folder = stack.enter_context(
-            open_shards(data, reading, Sharding() if is_shard_folder(data) else first, comm)
-        )
-        families = list(_families(swept, folder))
-        whole = _whole(folder.manifest, families, splits, memory)
-        more = vars(whole) if fold else {}
-        show = report.json_lines() if as_json else sweep_table.table(_settings(families), list(more))
-
-        def validate(ranks: Communicator) -> list[Row]:
-            source = open_source(folder, None if is_shard_folder(data) else first.seed, ranks)
-            return _run(source, families, splits, memory, lambda row: show({**row, **more}))
-
-        threads = threads_for(folder, families, comm, memory)
-        rows = in_threads(threads, validate) if threads > 1 else validate(comm)
+    _check_usage(paths, combine)
+    paths = paths or [Path("shards")]
+    with options.figure_for(plot if comm.is_leader else None, paths, force) as figure:
+        if combine:
+            rows = _combine(paths, as_json) if comm.is_leader else []
+        else:
+            rows = _cross_validate(comm, paths[0], as_json, **sweep_options)
         if figure:
             from arbtree.cli.output.sweep_plot import draw_sweep
 
-            draw_sweep(figure, rows, plot_score or whole.criterion, f"{data.name}, {folds} folds")
-    sweep_table.conclude(rows, whole.criterion)
-    if fold:
-        report.note(f"This is fold {fold} of {folds}. `arbtree cv --combine FILE...` joins them all.")
+            title = f"{'' if combine else paths[0].name + ', '}{rows[0]['folds']} folds"
+            draw_sweep(figure, rows, plot_score or rows[0]["criterion"], title)
+    if rows:
+        sweep_table.conclude(rows)
+
+
+def _check_usage(paths: Sequence[Path], combine: bool) -> None:
+    if not combine:
+        if len(paths) > 1:
+            raise click.UsageError("Name one table or shard folder. Only --combine takes several files.")
+        return
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name not in _COMBINE_TAKES:
+            raise click.UsageError(f"--combine trains nothing, so it takes no {option.opts[0]}.")
+    if not paths:
+        raise click.UsageError("--combine needs the outputs of `cv --fold`. Name their files.")
+
+
+def _combine(files: Sequence[Path], as_json: bool) -> list[Row]:
+    """Prints the table that one run would."""
+    results = {file: list(read_results(file)) for file in files}
+    empty = ", ".join(str(file) for file in files if not results[file])
+    if not any(results.values()):
+        raise UserError(f"There are no rows of `cv --fold K` in {empty}. Name its outputs, with all columns.")
+    if empty:
+        report.note(f"Note: there are no rows of `cv --fold K` in {empty}.")
+    rows: list[Row] = list(combined([*itertools.chain(*results.values())]))
+    show = sweep_table.printer(rows, as_json)
+    for row in rows:
+        show(row)
+    return rows
+
+
+def _cross_validate(
+    comm: Communicator,
+    data: Path,
+    as_json: bool,
+    *,
+    folds: int,
+    repeats: int,
+    fold: int | None,
+    reading: Reading,
+    memory: int | None,
+    **swept: list[Any],
+) -> list[Row]:
+    """Prints each row when it is done. The leader gets them all, with the fields of their SweepHeader."""
+    splits = FoldPlan(folds, repeats, fold)
+    _check(splits, swept)
+    training.note_missing_launcher()
+    first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
+    with open_shards(data, reading, Sharding() if is_shard_folder(data) else first, comm) as folder:
+        families = list(_families(swept, folder))
+        header = vars(_sweep_header(folder.manifest, families, splits, memory))
+        show = sweep_table.printer(_settings(families), as_json, list(header) if fold else [])
+
+        def validate(ranks: Communicator) -> list[Row]:
+            source = open_source(folder, None if is_shard_folder(data) else first.seed, ranks)
+            return _run(source, families, splits, memory, lambda row: show({**row, **header}))
+
+        threads = threads_for(folder, families, comm, memory)
+        rows = in_threads(threads, validate) if threads > 1 else validate(comm)
+    return [{**row, **header} for row in rows]
 
 
 def _check(splits: FoldPlan, swept: Mapping[str, Sequence[Any]]) -> None:
@@ -200,9 +229,11 @@ def _settings(families: Sequence[Family]) -> list[Row]:
     return [_described(family.sharding, member) for family in families for member in family.members]
 
 
-def _whole(manifest: Manifest, families: Sequence[Family], splits: FoldPlan, memory: int | None) -> Whole:
+def _sweep_header(
+    manifest: Manifest, families: Sequence[Family], splits: FoldPlan, memory: int | None
+) -> SweepHeader:
     settings = sorted(sweep_table.grouped(_settings(families), SETTING))
-    rooms = {root_room(manifest, member, memory) for family in families for member in family.members}
-    key = codec.encode((manifest, repr((settings, sorted(rooms), splits.folds, splits.repeats))))
+    root_rows = {root_room(manifest, member, memory) for family in families for member in family.members}
+    key = codec.encode((manifest, repr((settings, sorted(root_rows), splits.folds, splits.repeats))))
     criterion = "average_precision" if rare_classes(np.array(manifest.class_counts)).any() else "accuracy"
-    return Whole(splits.folds, splits.repeats, len(settings), criterion, digest(key)[:12])
+    return SweepHeader(splits.folds, splits.repeats, len(settings), criterion, digest(key)[:12])

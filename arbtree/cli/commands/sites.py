@@ -132,23 +132,23 @@ def _write_shards(
     comm: Communicator, folder: Path, counted: "SiteCounts | None", windowing: "Windowing", sharding: Sharding
 ) -> int:
     """The leader reads the genome and hands it round. Each rank writes its own run of the shards."""
-    from arbtree.data.splits.partition import Dealer
+    from arbtree.data.splits.partition import Partitioner
     from arbtree.data.store import Manifest
     from arbtree.splicing.labelling import write_site_shards
 
     counts = comm.broadcast(counted.class_counts if counted else None)
-    dealer = Dealer(sharding, windowing.schema.layout, counts)
-    writers = comm.among(comm.ranks[: dealer.shards])
+    partitioner = Partitioner(sharding, windowing.schema.layout, counts)
+    writers = comm.among(comm.ranks[: partitioner.shards])
     if comm.rank in writers.ranks:
         if not folder.is_dir():
             raise UserError(f"Rank {comm.rank} cannot see {folder.parent}. Write to a shared file system.")
-        own = range(*(rank * dealer.shards // writers.size for rank in (comm.rank, comm.rank + 1)))
+        own = range(*(rank * partitioner.shards // writers.size for rank in (comm.rank, comm.rank + 1)))
         parts = iter(lambda: writers.broadcast(next(counted.parts, None) if counted else None), None)
-        entries = writers.gather(write_site_shards(folder, own, parts, windowing, dealer))
+        entries = writers.gather(write_site_shards(folder, own, parts, windowing, partitioner))
         if comm.is_leader:
             written = tuple(itertools.chain(*entries))
-            Manifest(windowing.schema, dealer.partition, written, tuple(counts.tolist())).write(folder)
-    return dealer.shards
+            Manifest(windowing.schema, partitioner.partition, written, tuple(counts.tolist())).write(folder)
+    return partitioner.shards
 
 
 def _for_people(facts: dict[str, Any]) -> dict[str, str]:

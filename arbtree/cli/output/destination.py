@@ -20,7 +20,7 @@ def destination(path: Path, kind: Kind, inputs: Iterable[Path], force: bool) -> 
     if path == _STANDARD_OUTPUT:
         yield Terminal() if sys.stdout.isatty() else sys.stdout.buffer
         return
-    with new_file(path, kind, inputs, force) as draft, xopen(draft, "wb", threads=0) as file:
+    with new_file(path, kind, inputs, force) as temporary, xopen(temporary, "wb", threads=0) as file:
         yield file
 
 

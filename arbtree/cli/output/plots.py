@@ -26,7 +26,7 @@ _SIGNATURE_KEYS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
 _PLOT = Kind("a plot by arbtree", lambda path: _SIGNATURE.encode() in head(path, 1 << 24))
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False}  # a label is text, whatever signs it holds
 _CURVE_POINTS = 2000
-_MOST_LABELS = 16  # nodes in a level that still have room for their counts
+_MOST_LABELS = 16  # nodes in a level whose counts can still be written beside them
 
 
 @contextmanager
@@ -35,11 +35,11 @@ def new_plot(path: Path, inputs: Iterable[Path], force: bool) -> Iterator[Figure
     ending = path.suffix[1:].lower()
     if ending not in _SIGNATURE_KEYS:
         raise UserError(f"Cannot tell what to write to {path}. End its name in .png, .svg or .pdf.")
-    with new_file(path, _PLOT, inputs, force) as draft, matplotlib.rc_context(_STYLE):
+    with new_file(path, _PLOT, inputs, force) as temporary, matplotlib.rc_context(_STYLE):
         yield (figure := Figure(figsize=(9, 5.5), dpi=150, layout="constrained"))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure.savefig(draft, format=ending, metadata={_SIGNATURE_KEYS[ending]: _SIGNATURE})
+            figure.savefig(temporary, format=ending, metadata={_SIGNATURE_KEYS[ending]: _SIGNATURE})
 
 
 def draw_curves(figure: Figure, curves: Mapping[str, Curve], title: str) -> None:
@@ -47,7 +47,7 @@ def draw_curves(figure: Figure, curves: Mapping[str, Curve], title: str) -> None
     axes.set_prop_cycle(color=[*TABLEAU_COLORS] * 3, linestyle=np.repeat(["-", "--", ":"], 10))
     lines = []
     for curve in curves.values():
-        shown = np.unique(np.linspace(0, len(curve.hits) - 1, _CURVE_POINTS).astype(int))
+        shown = np.unique(np.linspace(0, len(curve.true_positives) - 1, _CURVE_POINTS).astype(int))
         recall, precision = curve.recall[shown], curve.precision[shown]
         lines += axes.plot(np.r_[0, recall], np.r_[precision[0], precision], drawstyle="steps-pre")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.01), title=shortened(title, 70))
@@ -82,27 +82,29 @@ def draw_tree(figure: Figure | SubFigure, outline: Outline, title: str) -> None:
         return dot
 
     place(outline, 0)
-    crowds = np.bincount([dot.level for dot in dots])
+    level_sizes = np.bincount([dot.level for dot in dots])
     axes.add_collection(LineCollection(edges, colors="0.7", linewidths=0.7, zorder=1))
     for kept in dict.fromkeys(node.kept for node in outline.walk()):
         x, levels = np.array([(dot.x, dot.level) for dot in dots if dot.node.kept == kept]).T
-        sizes = np.clip(400 / crowds[levels.astype(int)], 1.5, 9) ** 2
+        sizes = np.clip(400 / level_sizes[levels.astype(int)], 1.5, 9) ** 2
         (key,) = axes.plot([], [], "o", label=plain(kept))
         axes.scatter(x, levels, sizes, color=key.get_color(), linewidths=0)
     for dot in dots:
-        if crowds[dot.level] <= _MOST_LABELS:
+        if level_sizes[dot.level] <= _MOST_LABELS:
             offset = (0, 7 if dot.level else -14)
             count = f"{dot.node.learned_from:,}"
             axes.annotate(count, (dot.x, dot.level), offset, textcoords="offset points", ha="center", size=7)
-    axes.set_yticks(range(len(crowds)), [f"level {level} ({count:,})" for level, count in enumerate(crowds)])
-    axes.set(xticks=[], ylim=(-0.5, len(crowds) - 0.5), title=shortened(title, 80), frame_on=False)
+    axes.set_yticks(
+        range(len(level_sizes)), [f"level {level} ({count:,})" for level, count in enumerate(level_sizes)]
+    )
+    axes.set(xticks=[], ylim=(-0.5, len(level_sizes) - 0.5), title=shortened(title, 80), frame_on=False)
     axes.set_xlabel("beside a level, its nodes; at a node, the rows that it learned from", color="0.4")
     axes.tick_params(length=0)
     figure.legend(loc="outside right upper", title="keeps")
 
 
 def count_axis(axes: Axes, counts: Sequence[int]) -> None:
-    """A logarithmic x axis, marked at these rising counts, or at as many as there is room for."""
+    """A logarithmic x axis, marked at these rising counts, or at as many as fit."""
     axes.set_xscale("log", base=2)
     marked = counts[:: 1 + len(counts) // _MOST_LABELS]
     axes.set_xticks(marked, [f"{count:,}" for count in marked])

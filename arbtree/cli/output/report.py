@@ -1,4 +1,4 @@
-"""Results go to standard output; notes and progress to standard error. Only the leading rank is heard."""
+"""Results go to standard output; notes and progress to standard error. Only rank 0 prints."""
 
 import json
 import logging
@@ -44,8 +44,8 @@ def hanging(lead: str, text: str, stream: TextIO) -> str:
     """On a terminal, broken between words, with the further lines under the text's start."""
     if not stream.isatty():
         return lead + text
-    room = max(shutil.get_terminal_size().columns - len(lead), 20)
-    parts = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+    width = max(shutil.get_terminal_size().columns - len(lead), 20)
+    parts = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
     return lead + f"\n{' ' * len(lead)}".join(parts)
 
 
@@ -64,12 +64,12 @@ def as_json(result: Mapping[str, Any], stream: TextIO | None = None) -> None:
 
 
 def json_lines() -> RowPrinter:
-    """Like a `running_table`, it keeps to the standard output that it began with."""
+    """It holds on to the current standard output, which a progress bar may later replace."""
     return partial(as_json, stream=sys.stdout)
 
 
 def summary(facts: Mapping[str, object]) -> None:
-    """A fact a line. Those that are None are left out."""
+    """One fact on each line. Those that are None are left out."""
     shown = {plain(key): _for_reading(value) for key, value in facts.items() if value is not None}
     width = max(map(_width, shown), default=0)
     lines(f"{key}{' ' * (width - _width(key))}  {value}" for key, value in shown.items())
@@ -97,21 +97,21 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 
 def running_table(
     header: Sequence[str],
-    minor: Collection[str] = (),
+    hidden: Collection[str] = (),
     expected: Sequence[Mapping[str, Any]] = (),
-    spare: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> RowPrinter:
     """A `table` whose rows are printed as they come, the header with the first.
 
-    A terminal is spared the `minor` columns, and as many of the `spare` ones as do not fit. The others get
-    room for the `expected` values.
+    A terminal leaves out the `hidden` columns, and as many of the `optional` ones as do not fit. The others
+    are made wide enough for the `expected` values.
     """
     widths = {
         name: max(_width(_for_reading(value)) for value in (name, 0.0, *(row.get(name) for row in expected)))
         for name in header
-        if name not in minor
+        if name not in hidden
     }
-    for name in spare:
+    for name in optional:
         if sum(widths.values()) + 2 * (len(widths) - 1) > shutil.get_terminal_size().columns:
             del widths[name]
     unprinted, stream = [dict(zip(header, header, strict=True))], sys.stdout
@@ -119,7 +119,7 @@ def running_table(
     def show(row: Mapping[str, Any]) -> None:
         for cells in (*unprinted, row):
             if stream.isatty():
-                line = "  ".join(_padded(_for_reading(cells[name]), room) for name, room in widths.items())
+                line = "  ".join(_padded(_for_reading(cells[name]), width) for name, width in widths.items())
             else:
                 line = "\t".join(_for_scripts(cells[name]) for name in header)
             print(line, file=stream, flush=True)

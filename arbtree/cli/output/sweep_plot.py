@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 
 from arbtree.cli.output.plots import count_axis, shortened
 from arbtree.cli.output.sweep_table import grouped, name_of, varied
-from arbtree.validation.parts import SETTING, Row
+from arbtree.validation.array_jobs import SETTING, Row
 
 _CHOICES = [name for name in SETTING if name != "shards"]
 _MOST_PANELS = 12
 
 
 def draw_sweep(figure: Figure, rows: Sequence[Row], score: str, title: str) -> None:
-    """`score` against the shards, in a panel a learner. With one count of shards, a dot a setting."""
+    """`score` against the shards, in a panel for each learner. If they do not vary, a dot per setting."""
     figure.suptitle(shortened(title, 80))
     if len({row["shards"] for row in rows}) == 1:
         _draw_dots(figure.subplots(), rows, score)

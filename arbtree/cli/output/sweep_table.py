@@ -1,4 +1,4 @@
-"""The rows of a sweep: their columns, what tells them apart, and what they come to."""
+"""The rows of a sweep: their columns, what tells them apart, and the best of them."""
 
 import shlex
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import click
 
 from arbtree.cli.output import report
 from arbtree.tree.settings import AUTO, TreeSettings
-from arbtree.validation.parts import SETTING, Row
+from arbtree.validation.array_jobs import SETTING, Row
 from arbtree.validation.scores import MEANS
 
 COLUMNS = (
@@ -15,7 +15,7 @@ COLUMNS = (
     *("accuracy", "accuracy_sd", "balanced_accuracy", "log_loss", "average_precision"),
     *("largest_arbiter_share", "rows", "arity", "arbiter", "seed", "fold", "seconds"),
 )
-_SPARE = ("rows", "largest_arbiter_share", "balanced_accuracy", "seconds")  # on a narrow terminal
+_OPTIONAL = ("rows", "largest_arbiter_share", "balanced_accuracy", "seconds")  # on a narrow terminal
 _SPEAK_FOR_THEMSELVES = ("learner", "merge", "pairing", "partition")
 
 plot_score = click.option(
@@ -25,16 +25,24 @@ plot_score = click.option(
 )
 
 
-def table(settings: Sequence[Row], more: Sequence[str] = ()) -> report.RowPrinter:
-    """A terminal is too narrow for every column, so it is spared `more` and the fixed settings."""
+def printer(settings: Sequence[Row], as_json: bool, more: Sequence[str] = ()) -> report.RowPrinter:
+    """Of COLUMNS and `more`. A terminal is too narrow for all: it leaves out `more` and fixed settings."""
+    if as_json:
+        show = report.json_lines()
+        return lambda row: show({name: row[name] for name in (*COLUMNS, *more)})
     fixed = set(SETTING) - {*COLUMNS[:3], *varied(settings)}
-    return report.running_table((*COLUMNS, *more), {*fixed, "fold", *more}, settings, _SPARE)
+    return report.running_table((*COLUMNS, *more), {*fixed, "fold", *more}, settings, _OPTIONAL)
 
 
-def conclude(rows: Sequence[Row], criterion: str) -> None:
+def conclude(rows: Sequence[Row]) -> None:
+    criterion, fold = rows[0]["criterion"], rows[0]["fold"]
     if any(row["merge"] == AUTO and row["largest_arbiter_share"] == 1 for row in rows):
         report.note("Under --merge auto these rows need no tree: the root saw every row. --cap 1 grows one.")
-    if len(rows) > 1 and not rows[0]["fold"]:
+    if fold:
+        report.note(
+            f"This is fold {fold} of {rows[0]['folds']}. `arbtree cv --combine FILE...` joins them all."
+        )
+    elif len(rows) > 1:
         report.note(f"The best {criterion}: {_as_typed(max(rows, key=lambda row: row[criterion]))}")
 
 

@@ -15,11 +15,10 @@ from arbtree.data.seeds import derive_seed, uniform_hashes
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 2**20  # whose copies are counted
 _LEAST_OF_CLASS = 20  # rows in that sample
-_COMMON = 3  # a row that chance would bring so many times is never tied
-_SATURATED = (
-    30  # copies; where a typical row of every class has so many, the data holds all rows that there are
-)
-_DISCORD = 0.15  # of that between any two rows; equal rows whose labels differ more often are separate cases
+_COMMON = 3  # a row that chance would repeat so often is not treated as a copy
+_SATURATED = 30  # copies of a typical row of every class, from which the data covers all possible rows
+# Equal rows are separate cases if their labels differ more than this share as often as any two rows' do.
+_DISAGREEMENT = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +26,18 @@ class Copies:
     common: np.ndarray  # fingerprints of the rows that chance explains
 
     def tied(self, rows: Rows) -> Rows:
-        prints = _fingerprints(rows)
-        return replace(rows, originals=np.where(np.isin(prints, self.common), rows.ids, prints))
+        fingerprints = _fingerprints(rows)
+        return replace(rows, originals=np.where(np.isin(fingerprints, self.common), rows.ids, fingerprints))
 
 
 def find_copies(data: Parts, class_counts: np.ndarray) -> Copies | None:
     """None where rows repeat no more than chance explains. It counts the copies of a sample of each class."""
     sample = _sample(data, class_counts)
-    prints, places = np.unique(_fingerprints(sample), return_inverse=True)
+    fingerprints, places = np.unique(_fingerprints(sample), return_inverse=True)
     cells, own = np.unique(places * len(class_counts) + sample.labels, return_inverse=True)
-    equal, alike = np.split(data.reduce(lambda rows: _occurrences(rows, prints, cells)), [len(prints)])
+    equal, alike = np.split(
+        data.reduce(lambda rows: _occurrences(rows, fingerprints, cells)), [len(fingerprints)]
+    )
     equal, alike = equal[places] - 1, alike[own] - 1  # other rows: with these attributes, and this label too
     if not alike.any():
         return None
@@ -45,10 +46,10 @@ def find_copies(data: Parts, class_counts: np.ndarray) -> Copies | None:
     repeated = rare & (equal > 0)
     if not repeated.any() or _fits_chance(alike[rare], by_chance[rare]) or _is_saturated(sample, alike):
         return None
-    discord = np.mean(1 - alike[repeated] / equal[repeated])
-    if discord > _DISCORD * np.mean(1 - class_counts[sample.labels[repeated]] / class_counts.sum()):
+    disagreement = np.mean(1 - alike[repeated] / equal[repeated])
+    if disagreement > _DISAGREEMENT * np.mean(1 - class_counts[sample.labels[repeated]] / class_counts.sum()):
         return None
-    return Copies(np.unique(prints[places[~rare]]))
+    return Copies(np.unique(fingerprints[places[~rare]]))
 
 
 def _fingerprints(rows: Rows) -> np.ndarray:
@@ -71,20 +72,20 @@ def _sample(data: Parts, class_counts: np.ndarray) -> Rows:
     return by_id(concatenate(data.gather(drawn)))
 
 
-def _occurrences(rows: Rows, prints: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def _occurrences(rows: Rows, fingerprints: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """How many rows have each fingerprint; and then each cell, which is a fingerprint's place and a label."""
     own, is_met = _fingerprints(rows), np.zeros(2**18, bool)
-    is_met[prints % len(is_met)] = True
+    is_met[fingerprints % len(is_met)] = True
     near = np.flatnonzero(is_met[own % len(is_met)])  # it spares most rows the search
-    near = near[np.isin(own[near], prints)]
-    places = prints.searchsorted(own[near])
+    near = near[np.isin(own[near], fingerprints)]
+    places = fingerprints.searchsorted(own[near])
     met = places * rows.layout.classes + rows.labels[near]
     met = cells.searchsorted(met[np.isin(met, cells)])
-    return np.r_[np.bincount(places, minlength=len(prints)), np.bincount(met, minlength=len(cells))]
+    return np.r_[np.bincount(places, minlength=len(fingerprints)), np.bincount(met, minlength=len(cells))]
 
 
 def _chances(sample: Rows) -> np.ndarray:
-    """[row] that a row of its class would equal it, were the columns independent."""
+    """[row] the chance that another row of its class equals it, if the columns are independent."""
     codes = sample.layout.unpack(sample.packed)[np.logical_not(sample.layout.ordered)]
     chances, sizes = np.ones(len(sample)), np.bincount(sample.labels)[sample.labels]
     for column in *codes, *_exact(sample).T:
@@ -101,7 +102,7 @@ def _fits_chance(copies: np.ndarray, expected: np.ndarray) -> bool:
 
 
 def _is_saturated(sample: Rows, copies: np.ndarray) -> bool:
-    """A class that is itself small cannot tell."""
+    """Whether most rows of every class have many copies. A small class counts as such."""
     few = np.bincount(sample.labels, copies < _SATURATED)
     return bool(
         (2 * few <= np.maximum(np.bincount(sample.labels), 2 * _SATURATED)).all()

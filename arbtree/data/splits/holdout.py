@@ -1,4 +1,4 @@
-"""The one rule for holding rows out: whole units, drawn by lot, and never most of a class."""
+"""The one rule for holding rows out: whole units, drawn at random, and never most of a class."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -20,17 +20,17 @@ def default_shards(rows: int, layout: FeatureLayout) -> int:
     return max(1, min(USUAL_SHARDS, rows // MIN_SHARD_ROWS), min(needed, MAX_SHARDS))
 
 
-class Dealer:
-    """Deals rows that come in batches. How they are cut into batches makes no difference."""
+class Partitioner:
+    """Assigns rows to shards, a batch at a time. How they are cut into batches makes no difference."""
 
     def __init__(self, sharding: Sharding, layout: FeatureLayout, class_counts: np.ndarray) -> None:
         self.shards = sharding.shards or default_shards(int(class_counts.sum()), layout)
         self.partition = sharding.partition or PARTITIONS[0]
         self._seed = derive_seed(sharding.seed, "partition")
         self._counts = class_counts
-        self._dealt = np.zeros_like(class_counts)
+        self._assigned = np.zeros_like(class_counts)
 
-    def deal(self, rows: Rows) -> np.ndarray:
+    def assign(self, rows: Rows) -> np.ndarray:
         """The shard of each of the next rows."""
         counts = np.bincount(rows.labels, minlength=len(self._counts))
         match self.partition:
@@ -39,19 +39,19 @@ class Dealer:
             case "random":
                 shards = uniform_hashes(self._seed, rows.ids) * self.shards
             case _:
-                shards = (self._dealt.sum() + np.arange(len(rows))) * self.shards // self._counts.sum()
-        self._dealt += counts
+                shards = (self._assigned.sum() + np.arange(len(rows))) * self.shards // self._counts.sum()
+        self._assigned += counts
         return shards.astype(np.uint16)
 
     def _in_rounds(self, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Each class goes round the shards, so that shards differ by at most a row, in all and by class.
+        """Round robin within each class, so that shards differ by at most a row, in all and by class.
 
-        A full round starts at a random shard, lest a period in the file line up with the shards. The
-        classes' last, short rounds follow on from each other.
+        A full round starts at a random shard, so that a period in the file cannot line up with the shards.
+        A class's last, incomplete round starts where that of the class before it ended.
         """
         turns = np.empty(len(labels), np.int64)  # how many rows of its class came before each row
         turns[np.argsort(labels.astype(np.uint16), kind="stable")] = np.arange(len(labels))
-        turns += (self._dealt - (counts.cumsum() - counts))[labels]
+        turns += (self._assigned - (counts.cumsum() - counts))[labels]
         full_rounds, left_over = np.divmod(self._counts, self.shards)
         rounds = turns // self.shards
         at_random = (uniform_hashes(self._seed, rounds * len(counts) + labels) * self.shards).astype(np.int64)
@@ -64,8 +64,8 @@ def by_shard(shards: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(shards, kind="stable"), np.r_[0, np.bincount(shards, minlength=count).cumsum()]
 
 
-def deal(rows: Rows, sharding: Sharding) -> list[Rows]:
+def partitioned(rows: Rows, sharding: Sharding) -> list[Rows]:
     """The shards that `arbtree shard` would make of these rows, were they in this order in a file."""
-    dealer = Dealer(sharding, rows.layout, np.bincount(rows.labels, minlength=rows.layout.classes))
-    order, bounds = by_shard(dealer.deal(rows), dealer.shards)
+    partitioner = Partitioner(sharding, rows.layout, np.bincount(rows.labels, minlength=rows.layout.classes))
+    order, bounds = by_shard(partitioner.assign(rows), partitioner.shards)
     return [rows[places] for places in np.split(order, bounds[1:-1])]

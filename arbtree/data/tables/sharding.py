@@ -10,7 +10,7 @@ import numpy as np
 from arbtree.data.rows import MANY_GROUPS
 from arbtree.data.schema import Schema
 from arbtree.data.shard_writer import AssignedRows, write_shards
-from arbtree.data.splits.partition import Dealer
+from arbtree.data.splits.partition import Partitioner
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, natural_order
 from arbtree.data.tables.encoding import Encoder
@@ -40,15 +40,15 @@ def shard_tables(
             profile = profile_tables(*_as_one(tables, reading), spill, advance)
         schema, assumptions = infer_schema(profile)
         class_counts = _class_counts(profile, schema)
-        dealer = Dealer(sharding, schema.layout, class_counts)
+        partitioner = Partitioner(sharding, schema.layout, class_counts)
         leak_check = IdLeakCheck(assumptions.ids, profile.rows)
         with progress("sharding", profile.rows) as advance:
             groups: set[int] = set()
-            batches = _assigned(spill.drain(), Encoder(schema), dealer, leak_check, groups, advance)
-            entries = write_shards(folder, dealer.shards, schema.layout, batches)
+            batches = _assigned(spill.drain(), Encoder(schema), partitioner, leak_check, groups, advance)
+            entries = write_shards(folder, partitioner.shards, schema.layout, batches)
     counted = entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
     id_type = str(profile.table.types.get(schema.id or "", "")) or None
-    manifest = Manifest(schema, dealer.partition, *counted, tuple(assumptions.empty), id_type)
+    manifest = Manifest(schema, partitioner.partition, *counted, tuple(assumptions.empty), id_type)
     manifest.write(folder)
     assumptions.notes[:0] = [note for table in tables for note in table.notes]
     assumptions.notes += leak_check.notes()
@@ -83,7 +83,7 @@ def _class_counts(profile: Profile, schema: Schema) -> np.ndarray:
 def _assigned(
     chunks: Iterator[Chunk],
     encoder: Encoder,
-    dealer: Dealer,
+    partitioner: Partitioner,
     leak_check: IdLeakCheck,
     groups: set[int],
     advance: Callable[[float], None],
@@ -96,5 +96,5 @@ def _assigned(
             rows, names = rows[known], None if names is None else names.filter(known)
         if rows.groups is not None and len(groups) < MANY_GROUPS:
             groups.update(np.unique(rows.groups).tolist())
-        yield AssignedRows(rows, names, dealer.deal(rows))
+        yield AssignedRows(rows, names, partitioner.assign(rows))
         advance(len(chunk))

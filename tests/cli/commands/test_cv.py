@@ -134,6 +134,8 @@ def test_combining_names_the_folds_that_are_missing_cut_short_or_of_another_swee
     array_job(arbtree, *SWEEP, folds=[2])
     assert "from 2 sweeps" in arbtree("cv", "--combine", *logs).error
     assert "no rows" in arbtree("cv", "--combine", doses, "model.arb").error
+    assert "takes no --folds" in arbtree("cv", "--combine", *logs, "--folds", 3).error
+    assert "Only --combine" in arbtree("cv", *logs).error
 
 
 @pytest.mark.parametrize(("shards", "command"), [(1, "baseline"), (4, "train")])

@@ -1,4 +1,4 @@
-"""The rows of an array job, a fold at a time, and the whole sweep's rows that they come to."""
+"""Reading the outputs of `cv --fold`, and combining them into the rows of the whole sweep."""
 
 import json
 import math
@@ -18,8 +18,8 @@ SETTING = ("learner", "arbiter", "merge", "shards", "cap", "pairing", "partition
 
 
 @dataclass(frozen=True)
-class Whole:
-    """What the rows of a fold say of their sweep, so that none goes missing or joins another sweep's."""
+class SweepHeader:
+    """Printed with each fold's rows, so that a missing fold or one of another sweep is noticed."""
 
     folds: int
     repeats: int
@@ -29,22 +29,22 @@ class Whole:
 
 
 @dataclass(frozen=True)
-class Part:
+class FoldResult:
     """What one setting scored on one fold, over the repeats."""
 
     file: Path
-    whole: Whole
+    sweep_header: SweepHeader
     setting: tuple[Any, ...]  # by SETTING
     fold: int
     score: Score
 
     @classmethod
-    def of(cls, file: Path, row: Row) -> "Part":
-        whole, score = Whole(**_cells(Whole, row)), Score(**_cells(Score, row))
-        return cls(file, whole, tuple(_typed(row[name]) for name in SETTING), int(row["fold"]), score)
+    def of(cls, file: Path, row: Row) -> "FoldResult":
+        sweep_header, score = SweepHeader(**_cells(SweepHeader, row)), Score(**_cells(Score, row))
+        return cls(file, sweep_header, tuple(_typed(row[name]) for name in SETTING), int(row["fold"]), score)
 
 
-def read_parts(file: Path) -> Iterator[Part]:
+def read_results(file: Path) -> Iterator[FoldResult]:
     """From TSV or JSON Lines. Other lines, as in a job's log, are passed over: `combined` sees any gap."""
     header: list[str] = []
     with file.open(encoding="utf-8", errors="replace") as lines:
@@ -53,38 +53,41 @@ def read_parts(file: Path) -> Iterator[Part]:
             header = cells if cells[0] == "learner" else header
             with suppress(KeyError, TypeError, ValueError):
                 row = json.loads(line) if line.startswith("{") else dict(zip(header, cells, strict=True))
-                yield Part.of(file, row)
+                yield FoldResult.of(file, row)
 
 
-def combined(parts: Sequence[Part]) -> Iterator[dict[str, Any]]:
+def combined(results: Sequence[FoldResult]) -> Iterator[dict[str, Any]]:
     """A row for each setting of the one sweep. A fold that was run twice counts once."""
-    if len(sweeps := {part.whole: str(part.file) for part in parts}) > 1:
+    if len(sweeps := {result.sweep_header: str(result.file) for result in results}) > 1:
         raise UserError(
             f"The files come from {len(sweeps)} sweeps, with different data or options, such as "
             f"{abridged([*sweeps.values()], 2, ' and ')}. Combine each sweep's files apart."
         )
-    (whole,) = sweeps
-    settings: dict[tuple[Any, ...], dict[int, Part]] = defaultdict(dict)
-    for part in parts:
-        settings[part.setting][part.fold] = part
-    _refuse_gaps(whole, settings.values())
+    (sweep_header,) = sweeps
+    settings: dict[tuple[Any, ...], dict[int, FoldResult]] = defaultdict(dict)
+    for result in results:
+        settings[result.setting][result.fold] = result
+    _refuse_gaps(sweep_header, settings.values())
     for setting, folds in settings.items():
-        score = _pooled([part.score for part in folds.values()], whole.repeats)
-        yield {**dict(zip(SETTING, setting, strict=True)), **vars(score), **vars(whole), "fold": None}
+        score = _pooled([result.score for result in folds.values()], sweep_header.repeats)
+        yield {**dict(zip(SETTING, setting, strict=True)), **vars(score), **vars(sweep_header), "fold": None}
 
 
-def _refuse_gaps(whole: Whole, settings: Collection[Collection[int]]) -> None:
+def _refuse_gaps(sweep_header: SweepHeader, settings: Collection[Collection[int]]) -> None:
     """Each setting comes with the folds that it has."""
-    rows, due = Counter(fold for folds in settings for fold in folds), max(whole.settings, len(settings))
-    if gaps := ",".join(str(fold) for fold in range(1, whole.folds + 1) if rows[fold] < due):
+    rows, due = (
+        Counter(fold for folds in settings for fold in folds),
+        max(sweep_header.settings, len(settings)),
+    )
+    if gaps := ",".join(str(fold) for fold in range(1, sweep_header.folds + 1) if rows[fold] < due):
         raise UserError(
-            f"The sweep has {whole.folds} folds, and these are missing or unfinished: {gaps}. "
+            f"The sweep has {sweep_header.folds} folds, and these are missing or unfinished: {gaps}. "
             f"Name their files too, or run them, as with --array={gaps}."
         )
 
 
 def _pooled(folds: Sequence[Score], repeats: int) -> Score:
-    """The spread over all repeats is that within the folds' rows and that between them."""
+    """The variance over all repeats is the sum of that within the folds and that between them."""
     score = Score.over(folds)
     within = (repeats - 1) * sum(fold.accuracy_sd**2 for fold in folds) if repeats > 1 else 0
     between = repeats * (len(folds) - 1) * score.accuracy_sd**2
@@ -98,7 +101,7 @@ def _cells(kind: type, row: Row) -> dict[str, Any]:
 
 
 def _typed(cell: object) -> object:
-    """A number, in a table, is text."""
+    """TSV gives numbers as text, and JSON as numbers."""
     with suppress(ValueError):
         return json.loads(str(cell))
     return str(cell)
