@@ -8,7 +8,7 @@ from pathlib import Path
 from arbtree.cli.output import report
 from arbtree.cli.tables import open_rows
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import roles
+from arbtree.cluster.ordered_map import readers_and_workers
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import TOO_RARE, Batch, Stream
 from arbtree.training.local_shards import present_shards
@@ -22,7 +22,7 @@ _MOST_PROBABILITIES = 1 << 19
 @contextmanager
 def open_share(data: Path, tree: TrainedTree, reading: Reading, comm: Communicator) -> Iterator[Stream]:
     """What one of the `readers` reads. When all are done, the leader's counts cover all the data."""
-    readers, _ = roles(data, comm)
+    readers, _ = readers_and_workers(data, comm)
     with open_rows(data, tree.schema, reading, comm) as stream:
         if stream.folder:
             stream.shards = present_shards(stream.folder, readers)

@@ -1,4 +1,4 @@
-"""What `doctor` looks at. Each check gives a finding, and where something is wrong, how to mend it."""
+"""What `doctor` looks at. Each check says what it found, and how to mend any fault."""
 
 import json
 import shutil
@@ -23,10 +23,10 @@ _SHARED_MEMORY = Path("/dev/shm")
 _SHARED_BYTES_A_RANK = 8 << 20
 _USUAL_RANKS = 32
 _LEAST_FREE = 100_000_000  # bytes
-_TRIAL_SECONDS = 60
+_START_SECONDS = 60
 
 
-@stored("finding")
+@stored("diagnosis")
 @dataclass(frozen=True)
 class Diagnosis:
     check: str
@@ -36,13 +36,13 @@ class Diagnosis:
 
 def check_ranks(comm: Communicator) -> list[Diagnosis]:
     """Called by all ranks. A process alone starts two ranks, and reports what they find."""
-    return list(_exchange(comm)) if comm.size > 1 else _trial()
+    return list(_exchange(comm)) if comm.size > 1 else _start_two_ranks()
 
 
 def check_host(comm: Communicator) -> list[Diagnosis]:
     ranks = comm.on_this_host().size
     share = f"cores: {comm.cores}, memory: {host_memory() / ranks / 1e9:.1f} GB, for each rank"
-    return [Diagnosis("allowance", share), _cache(), _folder(), *_shared_memory(max(ranks, _USUAL_RANKS))]
+    return [Diagnosis("resources", share), _cache(), _folder(), *_shared_memory(max(ranks, _USUAL_RANKS))]
 
 
 def _exchange(comm: Communicator) -> Iterator[Diagnosis]:
@@ -60,7 +60,7 @@ def _exchange(comm: Communicator) -> Iterator[Diagnosis]:
     yield Diagnosis("exchange", f"1 MiB reached {whole} of {comm.size} ranks in {seconds:.2f} s", remedy)
 
 
-def _trial() -> list[Diagnosis]:
+def _start_two_ranks() -> list[Diagnosis]:
     install = (
         "Run `pip install mpich`, or load your site's MPI; with uv, add `--with-executables-from mpich`."
     )
@@ -71,33 +71,37 @@ def _trial() -> list[Diagnosis]:
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as ranks:  # type: ignore[call-overload]
         try:
-            output, errors = ranks.communicate(timeout=_TRIAL_SECONDS)
-            findings = [
-                Diagnosis(**finding) for finding in json.loads(output.partition("\n")[0])["checks"][:3]
+            output, errors = ranks.communicate(timeout=_START_SECONDS)
+            diagnoses = [
+                Diagnosis(**diagnosis) for diagnosis in json.loads(output.partition("\n")[0])["checks"][:3]
             ]
         except subprocess.TimeoutExpired:
             ranks.terminate()  # unlike a kill, this lets mpirun end its ranks
-            findings = [
+            diagnoses = [
                 Diagnosis("exchange", "no answer", "See that this host's name resolves to its address.")
             ]
         except ValueError:
             said = next((line for line in (errors + output).splitlines() if line.strip("-= ")), "nothing")
             remedy = f"Run `{mpirun} -n 2 arbtree doctor` for the whole message."
-            findings = [Diagnosis("exchange", f"two ranks did not start: {said}", remedy)]
-    return [Diagnosis("mpirun", mpirun, off_path), *findings]
+            diagnoses = [Diagnosis("exchange", f"two ranks did not start: {said}", remedy)]
+    return [Diagnosis("mpirun", mpirun, off_path), *diagnoses]
 
 
 def _cache() -> Diagnosis:
     from native_kernels.runtime.jit import cache_folder
 
-    return _room("kernel cache", cache_folder(), "Name a writable folder with room in NUMBA_CACHE_DIR.")
+    return _writable(
+        "kernel cache", cache_folder(), "Name a writable folder with free space in NUMBA_CACHE_DIR."
+    )
 
 
 def _folder() -> Diagnosis:
-    return _room("this folder", Path.cwd(), "Work in a writable folder with room, or name one with -o.")
+    return _writable(
+        "this folder", Path.cwd(), "Work in a writable folder with free space, or name one with -o."
+    )
 
 
-def _room(check: str, folder: Path, remedy: str) -> Diagnosis:
+def _writable(check: str, folder: Path, remedy: str) -> Diagnosis:
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:

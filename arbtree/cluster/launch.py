@@ -20,7 +20,7 @@ from arbtree.cluster.launchers import (
     restart_with_pmi,
     slurm_wait_seconds,
 )
-from arbtree.cluster.liveness import Lifeline
+from arbtree.cluster.liveness import LivenessWatch
 from arbtree.cluster.resources import allowed_cores, core_share, limit_threads
 from arbtree.cluster.shutdown import Outcome, on_stop_signal, supervise
 
@@ -61,23 +61,23 @@ def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
         transport = MpiTransport()
     except (ImportError, RuntimeError) as error:
         reason = str(error).splitlines()[-1]
-        return _mend_or_refuse(
+        return _restart_or_refuse(
             launcher, f"MPI cannot be loaded ({reason}). Name its library in MPI4PY_LIBMPI."
         )
     if launcher and launcher.size != transport.size:
         transport.close()
-        return _mend_or_refuse(
+        return _restart_or_refuse(
             launcher,
             f"the launcher started {launcher.size} ranks ({launcher.variable}), but MPI sees "
             f"{transport.size}: they belong to different MPIs. Use the mpirun that is installed beside "
             "arbtree, or `srun --mpi=pmi2`, or name the launcher's own library in MPI4PY_LIBMPI.",
         )
-    comm, lifeline = _join(transport), Lifeline()
-    lifeline.tie(transport.rank, transport.exchange(lifeline.address))
-    return supervise(transport, lifeline, lambda: job(comm))
+    comm, watch = _join(transport), LivenessWatch()
+    watch.connect(transport.rank, transport.exchange(watch.address))
+    return supervise(transport, watch, lambda: job(comm))
 
 
-def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:
+def _restart_or_refuse(launcher: Launcher | None, reason: str) -> int:
     """For ranks that cannot reach each other."""
     if launcher and is_bare_slurm_task():
         if launcher.rank or not (seconds := slurm_wait_seconds()):
@@ -93,14 +93,14 @@ def _mend_or_refuse(launcher: Launcher | None, reason: str) -> int:
 
 def _join(transport: "MpiTransport") -> "Communicator":
     host = _digest(socket.gethostname())
-    seats = transport.exchange(host + _digest(str(allowed_cores())))
-    share = core_share(seats.count(seats[transport.rank]))
+    placements = transport.exchange(host + _digest(str(allowed_cores())))
+    share = core_share(placements.count(placements[transport.rank]))
     limit_threads(share)
 
     from arbtree.cluster.communicator import Communicator
     from arbtree.cluster.trace import Trace
 
-    on_host = frozenset(rank for rank, seat in enumerate(seats) if seat.startswith(host))
+    on_host = frozenset(rank for rank, placement in enumerate(placements) if placement.startswith(host))
     return Communicator(
         transport.rank, range(transport.size), transport, Trace(transport.rank), on_host, share
     )

@@ -68,7 +68,7 @@ def slurm_wait_seconds() -> int:
 
 
 def restart_with_pmi(launcher: Launcher) -> NoReturn:
-    """The first task starts the same step again, with the PMI that every Slurm has. The others make room."""
+    """The first task starts the same step again, with the PMI that every Slurm has. The others exit."""
     if launcher.rank:
         sys.exit(0)
     options = [f"{option}={os.environ[name]}" for option, name in _STEP.items() if name in os.environ]

@@ -15,26 +15,26 @@ _ADDRESS = struct.Struct("<H255p")  # port and host
 _CONNECT_SECONDS = 2
 
 
-class Lifeline:
+class LivenessWatch:
     def __init__(self) -> None:
-        self._anchor = socket.create_server(("", 0)) if "SLURM_STEP_ID" in os.environ else None
-        self._line: socket.socket | None = None
+        self._listener = socket.create_server(("", 0)) if "SLURM_STEP_ID" in os.environ else None
+        self._connection: socket.socket | None = None
         self._events = select.poll()
         self._neighbour = ""
 
     @property
     def address(self) -> bytes:
-        port = self._anchor.getsockname()[1] if self._anchor else 0
+        port = self._listener.getsockname()[1] if self._listener else 0
         return _ADDRESS.pack(port, socket.gethostname().encode())
 
-    def tie(self, rank: int, addresses: Sequence[bytes]) -> None:
+    def connect(self, rank: int, addresses: Sequence[bytes]) -> None:
         following = (rank + 1) % len(addresses)
         port, host = _ADDRESS.unpack(addresses[following])
         self._neighbour = f"rank {following} on {host.decode()}"
         if port:
             with suppress(OSError):  # behind a firewall, the job runs unwatched
-                self._line = socket.create_connection((host.decode(), port), _CONNECT_SECONDS)
-                self._events.register(self._line, select.POLLIN)
+                self._connection = socket.create_connection((host.decode(), port), _CONNECT_SECONDS)
+                self._events.register(self._connection, select.POLLIN)
 
     def lost(self) -> str | None:
         """The neighbour's name, once it has died."""

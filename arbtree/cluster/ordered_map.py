@@ -1,4 +1,4 @@
-"""A stream of work, dealt out to the ranks or to threads, with the results in order."""
+"""`map` over the ranks or over threads, for a stream of items, with the results in order."""
 
 import itertools
 from collections import deque
@@ -19,44 +19,45 @@ _FEW_RANKS = 4  # with more, the leader is busy enough handing out the work
 _MOST_THREADS = 8  # one reader feeds no more, and each holds an item
 
 
-def roles(data: Path, comm: Communicator) -> tuple[Communicator, Communicator]:
-    """The ranks that read `data`, and the hands to which this rank deals, or among which it serves.
+def readers_and_workers(data: Path, comm: Communicator) -> tuple[Communicator, Communicator]:
+    """Returns the reading ranks and the working ranks.
 
-    Shards may lie on the nodes' own disks, so each rank reads its own. A table is read once, and dealt out.
+    Shards may lie on the hosts' own disks, so each rank reads and works on its own. A table is read by the
+    leader, and all ranks work on its pieces.
     """
     return (comm, comm.among([comm.rank])) if is_shard_folder(data) else (comm.among(comm.ranks[:1]), comm)
 
 
 def serve(comm: Communicator, work: Callable[[T], R]) -> None:
-    """What the other ranks do while the leader deals."""
+    """What the other ranks do while the leader is in `ordered_map`."""
     for item in _sent_by(comm, comm.ranks[0]):
         comm.send(work(item), comm.ranks[0])
 
 
-def deal(comm: Communicator, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def ordered_map(comm: Communicator, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map(work, items)`, for the leader. A rank or thread holds one item at a time, so memory stays flat."""
     threads = min(comm.cores, _MOST_THREADS)
-    hands = [*comm.ranks[1:], *[comm.rank] * (threads if comm.size <= _FEW_RANKS else 0)]
-    awaited: deque[Callable[[], R]] = deque()
+    workers = [*comm.ranks[1:], *[comm.rank] * (threads if comm.size <= _FEW_RANKS else 0)]
+    pending: deque[Callable[[], R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
 
-        def hand_over(item: T, rank: int) -> Callable[[], R]:
+        def submit(item: T, rank: int) -> Callable[[], R]:
             if rank == comm.rank:
                 return pool.submit(work, item).result
             comm.send(item, rank)
             return lambda: comm.receive(rank)
 
-        for item, rank in zip(items, itertools.cycle(hands)):
-            done = [awaited.popleft()()] if len(awaited) == len(hands) else []  # this hand's last item
-            awaited.append(hand_over(item, rank))
+        for item, rank in zip(items, itertools.cycle(workers)):
+            done = [pending.popleft()()] if len(pending) == len(workers) else []  # this worker's last item
+            pending.append(submit(item, rank))
             yield from done
-        yield from (result() for result in awaited)
+        yield from (result() for result in pending)
     for rank in comm.ranks[1:]:
         comm.send(None, rank)
 
 
-def in_turn(comm: Communicator, items: Iterable[T]) -> Iterable[T]:
-    """On the leader its own items, then each other rank's. These wait on disk, so all ranks work at once."""
+def gather_stream(comm: Communicator, items: Iterable[T]) -> Iterable[T]:
+    """All ranks' items on the leader, in rank order. Others spill theirs to disk, so all work at once."""
     if comm.is_leader:
         return itertools.chain(items, *(_sent_by(comm, rank) for rank in comm.ranks[1:]))
     with spooled(map(codec.encode, items)) as readers:

@@ -22,7 +22,7 @@ def allowed_cores() -> list[int]:
 
 
 def core_share(neighbours: int = 1) -> int:
-    """The threads that a process may run, where so many are bound to the same cores."""
+    """The threads that a process may run, if `neighbours` processes are bound to the same cores."""
     share = host_cores() // neighbours
     return max(1, min(share, _count(*_OF_A_PROCESS) or share))
 
@@ -38,7 +38,7 @@ def host_cores() -> int:
 
 
 def granted_tasks() -> int:
-    """The ranks for which Slurm or PBS has made room, on all hosts. Outside a job there are none."""
+    """The ranks that Slurm or PBS has allocated, on all hosts. Outside a job there are none."""
     with suppress(KeyError, OSError):  # only the job's first host has the file
         return len(Path(os.environ["PBS_NODEFILE"]).read_text().split())
     return _count("SLURM_NTASKS", "SLURM_JOB_NUM_NODES")

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
-from arbtree.cluster.liveness import Lifeline
+from arbtree.cluster.liveness import LivenessWatch
 from arbtree.data.temporary import discard_temporary_files
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job run
 _LEAVE_SECONDS = 5  # for MPI to shut down after a failure
 _STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
 
-_winding_up: list[threading.Event] = []
+_stop_requests: list[threading.Event] = []
 _advice: list[str] = []
 
 
@@ -62,8 +62,8 @@ class Outcome:
 
 def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
     def handle(number: int, _: object) -> None:
-        if _winding_up and not _winding_up[-1].is_set():
-            _winding_up[-1].set()
+        if _stop_requests and not _stop_requests[-1].is_set():
+            _stop_requests[-1].set()
         else:
             stop(Outcome.of_signal(number))
 
@@ -73,13 +73,13 @@ def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
 
 
 @contextmanager
-def winding_up(asked: threading.Event) -> Iterator[None]:
-    """Within the block, the first stop signal only sets `asked`, and leaves the ending to the job."""
-    _winding_up.append(asked)
+def graceful_stop(requested: threading.Event) -> Iterator[None]:
+    """Within the block, the first stop signal only sets `requested`, and leaves the ending to the job."""
+    _stop_requests.append(requested)
     try:
         yield
     finally:
-        _winding_up.pop()
+        _stop_requests.pop()
 
 
 @contextmanager
@@ -99,19 +99,19 @@ def start_thread(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def supervise(transport: "MpiTransport", lifeline: Lifeline, job: Callable[[], Outcome]) -> int:
+def supervise(transport: "MpiTransport", watch: LivenessWatch, job: Callable[[], Outcome]) -> int:
     """Run `job`, and return once it has succeeded on every rank. At a failure, end this process."""
     from arbtree.cluster.mpi import poll
 
     outcomes: list[Outcome] = []  # of this rank; the first counts
     on_stop_signal(outcomes.append)
     worker = start_thread(lambda: outcomes.append(job()))
-    referee = _Referee(transport, lifeline)
-    while not outcomes and not referee.verdict():
+    coordinator = _Coordinator(transport, watch)
+    while not outcomes and not coordinator.verdict():
         worker.join(_WATCH_SECONDS)
     if outcomes:
         transport.notify(outcomes[0].encode(), 0)
-    verdict = poll(referee.verdict)
+    verdict = poll(coordinator.verdict)
     if verdict.status:
         _leave(transport, verdict.status)
     transport.close()
@@ -122,12 +122,12 @@ def _leave(transport: "MpiTransport", status: int) -> NoReturn:
     discard_temporary_files()
     signal.alarm(_LEAVE_SECONDS)
     transport.close()
-    _sign_off()
+    _finalize_pmi()
     os._exit(status)  # an ordinary exit would tear down libraries in which the job is still running
 
 
-def _sign_off() -> None:
-    """Say PMI's last word to MPICH's mpirun, which would otherwise report a crash.
+def _finalize_pmi() -> None:
+    """Send PMI's `finalize` to MPICH's mpirun, which would otherwise report a crash.
 
     The library leaves that to an exit handler, and `os._exit` runs none.
     """
@@ -137,25 +137,27 @@ def _sign_off() -> None:
             launcher.recv(256)
 
 
-class _Referee:
-    def __init__(self, transport: "MpiTransport", lifeline: Lifeline) -> None:
-        self._link, self._lifeline = transport, lifeline
+class _Coordinator:
+    def __init__(self, transport: "MpiTransport", watch: LivenessWatch) -> None:
+        self._transport, self._watch = transport, watch
         self._awaited = transport.size if transport.rank == 0 else 1  # notices: the reports, or the verdict
         self._verdict: Outcome | None = None
 
     def verdict(self) -> Outcome | None:
-        if neighbour := self._lifeline.lost():
+        if neighbour := self._watch.lost():
             discard_temporary_files()
-            self._link.abort(Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.").announce())
-        while not self._verdict and (notice := self._link.notice()):
+            self._transport.abort(
+                Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.").announce()
+            )
+        while not self._verdict and (notice := self._transport.notice()):
             outcome = Outcome.decode(notice)
             self._awaited -= 1
             if outcome.status or not self._awaited:
                 self._verdict = outcome
-                if self._link.rank == 0:
-                    self._proclaim(Outcome(outcome.announce()))
+                if self._transport.rank == 0:
+                    self._broadcast(Outcome(outcome.announce()))
         return self._verdict
 
-    def _proclaim(self, verdict: Outcome) -> None:
-        for rank in range(1, self._link.size):
-            self._link.notify(verdict.encode(), rank)
+    def _broadcast(self, verdict: Outcome) -> None:
+        for rank in range(1, self._transport.size):
+            self._transport.notify(verdict.encode(), rank)

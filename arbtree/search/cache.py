@@ -1,4 +1,4 @@
-"""Answers on disk, so that a second search of the same rows goes on from the first."""
+"""Jobs' results on disk, so that a second search of the same rows resumes the first."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,8 +9,8 @@ from pathlib import Path
 from arbtree import codec
 from arbtree.errors import UserError
 from arbtree.learners.plugin import refuse_planted
-from arbtree.search.exam import Exam
-from arbtree.search.jobs import Answer, Job
+from arbtree.search.jobs import Job, JobResult
+from arbtree.search.splits import SearchSplits
 from arbtree.training.checkpoints import Checkpoints, digest, source_digest
 
 _WORTH_KEEPING = 0.5  # seconds; a quicker model is fitted again if it is needed
@@ -24,19 +24,19 @@ class Cache:
     saved: Checkpoints = field(default_factory=Checkpoints)
 
     @classmethod
-    def of(cls, parent: Path, exam: Exam) -> "Cache":
-        folder = parent / digest(codec.encode((source_digest(), exam)))
+    def of(cls, parent: Path, splits: SearchSplits) -> "Cache":
+        folder = parent / digest(codec.encode((source_digest(), splits)))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # some models hold rows
         return cls(Checkpoints(folder))
 
-    def find(self, job: Job) -> Answer | None:
-        found = self.saved.load(_name(job), Answer, partial(_check, job))
-        return found if found and (len(found.model) or not job.vital) else None
+    def find(self, job: Job) -> JobResult | None:
+        found = self.saved.load(_name(job), JobResult, partial(_check, job))
+        return found if found and (len(found.model) or not job.required) else None
 
-    def keep(self, job: Job, answer: Answer) -> None:
-        """The final fit is wanted for its model alone."""
-        quick = job.step.fold is not None and (answer.seconds or 0) < _WORTH_KEEPING
-        self._write(_name(job), replace(answer, model=answer.model[:0]) if quick else answer)
+    def keep(self, job: Job, result: JobResult) -> None:
+        """A fold's model is dropped if it is quick to fit again. The final fit's never is."""
+        quick = job.step.fold is not None and (result.seconds or 0) < _WORTH_KEEPING
+        self._write(_name(job), replace(result, model=result.model[:0]) if quick else result)
 
     def best_recipes(self) -> list[str]:
         return [*map(str, self.saved.load(_BEST, tuple) or ())]
@@ -49,9 +49,9 @@ class Cache:
             self.saved.save(name, value)
 
 
-def _check(job: Job, answer: Answer) -> None:
-    if len(answer.model):
-        refuse_planted(codec.decode(answer.model.tobytes()), job.recipe)
+def _check(job: Job, result: JobResult) -> None:
+    if len(result.model):
+        refuse_planted(codec.decode(result.model.tobytes()), job.recipe)
 
 
 def _name(job: Job) -> str:

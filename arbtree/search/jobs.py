@@ -1,4 +1,4 @@
-"""One step of one trial, and the fitting that answers it."""
+"""One step of one trial, and the fitter that runs it."""
 
 import functools
 import math
@@ -15,7 +15,7 @@ from arbtree.learners.pipeline import Piped, Pipeline
 from arbtree.learners.recipe import Model, Recipe
 from arbtree.learners.transform import Mapping, Transform
 from arbtree.learners.transforms.target_statistics import TargetStatistics
-from arbtree.search.exam import Exam, Step
+from arbtree.search.splits import SearchSplits, Step
 
 _KEPT_CELLS = 1 << 24  # rows times attributes, summed over the fits that are kept in memory
 _MOST_KEPT = 128
@@ -26,19 +26,19 @@ _MOST_KEPT = 128
 class Job:
     recipe: str
     step: Step
-    allowance: float = math.inf  # seconds of CPU, compiling aside
-    seconds: float = math.inf  # on the clock
-    vital: bool = False  # there is no model without it, so it outlasts the budget and an interruption
+    cpu_timeout: float = math.inf  # seconds of CPU, compiling aside
+    timeout: float = math.inf  # seconds of wall time
+    required: bool = False  # there is no model without it, so it outlasts the budget and an interruption
 
 
-@stored("answer")
+@stored("job result")
 @dataclass(frozen=True, eq=False)
-class Answer:
-    tested: FloatTable  # [row, class] probabilities for the step's fold
-    audited: FloatTable  # and for the audit's rows
+class JobResult:
+    test_probabilities: FloatTable  # [row, class] for the step's fold
+    audit_probabilities: FloatTable  # [row, class] for the audit set
     model: Bytes  # encoded; empty after the first fold
-    length: int  # of the encoded model
-    seconds: float | None = None  # None where an import made it no guide to the next fit
+    model_bytes: int
+    seconds: float | None = None  # None if the fit included an import, and so predicts no other
 
 
 @stored("failure")
@@ -47,8 +47,8 @@ class Failure:
     reason: str
 
 
-OVERRUN = Failure("it overran its allowance")
-CUT_SHORT = Failure("the search ended first")
+TIMED_OUT = Failure("it timed out")
+CANCELLED = Failure("the search ended first")
 
 Steps = tuple[Transform, ...]
 
@@ -56,33 +56,33 @@ Steps = tuple[Transform, ...]
 class Fitter:
     """Fits as `Recipe.fit` does, but shares the transforms and members that recipes have in common."""
 
-    def __init__(self, exam: Exam, kept: int | None = None) -> None:
+    def __init__(self, splits: SearchSplits, kept: int | None = None) -> None:
         if kept is None:
-            kept = min(max(_KEPT_CELLS // (len(exam.rows) * len(exam.rows.layout.sizes)), 2), _MOST_KEPT)
-        self.exam = exam
+            kept = min(max(_KEPT_CELLS // (len(splits.rows) * len(splits.rows.layout.sizes)), 2), _MOST_KEPT)
+        self.splits = splits
         remember = functools.lru_cache(kept)
-        self._training = remember(exam.training)
+        self._training = remember(splits.training)
         self._transformed = remember(self._transform)
         self._model = remember(self._fit)
-        self._answers = remember(self._out_of_fold)
+        self._predictions = remember(self._out_of_fold)
 
-    def answer(self, job: Job) -> Answer:
-        exam, fold, many_valued = self.exam, job.step.fold, self.exam.rows.layout.many_valued
+    def run(self, job: Job) -> JobResult:
+        splits, fold, many_valued = self.splits, job.step.fold, self.splits.rows.layout.many_valued
         recipe = parse_recipe(job.recipe)
         model = self._model(job.step, (), Pipeline(TargetStatistics(), recipe) if many_valued else recipe)
         encoded = np.frombuffer(b"" if fold else codec.encode(model), np.uint8)
-        asked = (exam.audit[:1],) * 2 if fold is None else (exam.tests[fold], exam.audit)
+        asked = (splits.audit[:1],) * 2 if fold is None else (splits.tests[fold], splits.audit)
         tested, audited = (model.probabilities(rows).astype(np.float32) for rows in asked)
-        return Answer(tested, audited, encoded, len(encoded))
+        return JobResult(tested, audited, encoded, len(encoded))
 
     def _rows(self, step: Step, before: Steps) -> Rows:
         return self._transformed(step, before)[1] if before else self._training(step)
 
     def _transform(self, step: Step, steps: Steps) -> tuple[Mapping, Rows]:
-        return steps[-1].fit(self._rows(step, steps[:-1]), self.exam.seed)
+        return steps[-1].fit(self._rows(step, steps[:-1]), self.splits.seed)
 
     def _out_of_fold(self, step: Step, before: Steps, recipe: Recipe, folds: int) -> np.ndarray:
-        return out_of_fold(recipe, self._rows(step, before), folds, self.exam.seed)
+        return out_of_fold(recipe, self._rows(step, before), folds, self.splits.seed)
 
     def _fit(self, step: Step, before: Steps, recipe: Recipe) -> Model:
         match recipe:
@@ -91,6 +91,6 @@ class Fitter:
                 return Piped(self._transformed(step, steps)[0], self._model(step, steps, learner))
             case Committee(members=members, folds=folds):
                 models = [self._model(step, before, member) for member in members]
-                answers = [self._answers(step, before, member, folds) for member in members if folds]
-                return recipe.join(models, answers, self._rows(step, before), self.exam.seed)
-        return recipe.fit(self._rows(step, before), self.exam.seed)
+                predictions = [self._predictions(step, before, member, folds) for member in members if folds]
+                return recipe.join(models, predictions, self._rows(step, before), self.splits.seed)
+        return recipe.fit(self._rows(step, before), self.splits.seed)

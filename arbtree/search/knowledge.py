@@ -1,4 +1,4 @@
-"""Meta-knowledge: tallies of what earlier searches found, as JSON. Merging two sets of it adds them up.
+"""Meta-knowledge: running means of what earlier searches found, as JSON. Merging two sets of it adds them up.
 
 A repository is a folder with a file for each data set. The file for the data at hand outweighs all the
 others, which together are the general knowledge.
@@ -30,42 +30,45 @@ TABLES = (
 )
 _VERSION_KEY = "arbtree knowledge"
 _FILE = Kind("meta-knowledge", lambda path: _VERSION_KEY.encode() in head(path))
-_LIKENESS = 3  # what each trait in common multiplies a tally's weight by
+_LIKENESS = 3  # what each trait in common multiplies a statistic's weight by
 _OWN_WEIGHT = 100
 
 
 @dataclass(frozen=True)
-class Tally:
+class RunningMean:
     total: float = 0
     count: float = 0
 
-    def plus(self, other: "Tally", weight: float = 1) -> "Tally":
-        return Tally(self.total + weight * other.total, self.count + weight * other.count)
+    def plus(self, other: "RunningMean", weight: float = 1) -> "RunningMean":
+        return RunningMean(self.total + weight * other.total, self.count + weight * other.count)
 
     def mean(self, prior: float, strength: float) -> float:
+        """Smoothed, as if `prior` had been seen `strength` times."""
         return (self.total + prior * strength) / (self.count + strength)
 
 
 @dataclass
 class Knowledge:
-    """Tallies by table, by the profile of the data on which they were made, and by item."""
+    """Statistics by table, by the profile of the data on which they were made, and by item."""
 
-    tallies: dict[tuple[str, str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
+    statistics: dict[tuple[str, str, str], RunningMean] = field(
+        default_factory=lambda: defaultdict(RunningMean)
+    )
 
-    def note(self, table: str, profile: str, item: str, tally: Tally) -> None:
-        self.tallies[table, profile, item] = self.tallies[table, profile, item].plus(tally)
+    def add(self, table: str, profile: str, item: str, statistic: RunningMean) -> None:
+        self.statistics[table, profile, item] = self.statistics[table, profile, item].plus(statistic)
 
     def merge(self, other: "Knowledge", weight: float = 1) -> None:
-        for key, tally in other.tallies.items():
-            self.note(*key, Tally().plus(tally, weight))
+        for key, statistic in other.statistics.items():
+            self.add(*key, RunningMean().plus(statistic, weight))
 
-    def advice(self, table: str, profile: str) -> dict[str, Tally]:
-        """A table's tallies by item. Those from data of another profile count for less."""
-        traits, found = set(profile.split(", ")), defaultdict[str, Tally](Tally)
-        for (its_table, its_profile, item), tally in sorted(self.tallies.items()):
+    def weighted_for(self, table: str, profile: str) -> dict[str, RunningMean]:
+        """A table's statistics by item. Those from data of another profile count for less."""
+        traits, found = set(profile.split(", ")), defaultdict[str, RunningMean](RunningMean)
+        for (its_table, its_profile, item), statistic in sorted(self.statistics.items()):
             if its_table == table:
                 unlike = len(traits - set(its_profile.split(", ")))
-                found[item] = found[item].plus(tally, _LIKENESS**-unlike)
+                found[item] = found[item].plus(statistic, _LIKENESS**-unlike)
         return found
 
     @classmethod
@@ -75,28 +78,28 @@ class Knowledge:
             document = json.loads(path.read_text(encoding="utf-8-sig"))
             if (version := document[_VERSION_KEY]) > VERSION:
                 raise UserError(f"{path} has version {version}, and this arbtree reads {VERSION}. Upgrade.")
-            for key, tally in _entries(document):
-                knowledge.note(*key, tally)
+            for key, statistic in _entries(document):
+                knowledge.add(*key, statistic)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             raise UserError(f"{path} is no meta-knowledge ({error!r}). Mend it, or move it away.") from error
         return knowledge
 
     def write(self, path: Path) -> None:
         tables: dict[str, dict[str, dict[str, str]]] = {table: {} for table in TABLES}
-        for (table, profile, item), tally in sorted(self.tallies.items()):
-            tables[table].setdefault(profile, {})[item] = f"{tally.total:.4g} / {tally.count:.6g}"
-        with new_file(path, _FILE) as draft:
-            draft.write_text(json.dumps({_VERSION_KEY: VERSION, **tables}, indent=1) + "\n")
+        for (table, profile, item), statistic in sorted(self.statistics.items()):
+            tables[table].setdefault(profile, {})[item] = f"{statistic.total:.4g} / {statistic.count:.6g}"
+        with new_file(path, _FILE) as temporary:
+            temporary.write_text(json.dumps({_VERSION_KEY: VERSION, **tables}, indent=1) + "\n")
 
 
-def _entries(document: dict) -> Iterator[tuple[tuple[str, str, str], Tally]]:
+def _entries(document: dict) -> Iterator[tuple[tuple[str, str, str], RunningMean]]:
     for table in TABLES:
         for profile, items in document.get(table, {}).items():
             for item, text in items.items():
                 total, count = map(float, text.split("/"))
                 if not (0 <= total < math.inf and 0 < count < math.inf):
-                    raise ValueError(f"the tally of {item} is out of range")
-                yield (table, profile, item), Tally(total, count)
+                    raise ValueError(f"the value of {item} is out of range")
+                yield (table, profile, item), RunningMean(total, count)
 
 
 def profile_of(rows: Rows) -> str:
@@ -119,7 +122,7 @@ def file_name(rows: Rows) -> str:
 
 
 def prepare(repositories: Sequence[Path]) -> None:
-    """Find out before the search, and not after it, that the first cannot be added to."""
+    """Check before the search that all repositories exist, and that the first is writable."""
     for folder in repositories[:1]:
         folder.mkdir(parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
@@ -129,7 +132,7 @@ def prepare(repositories: Sequence[Path]) -> None:
             raise UserError(f"{folder} does not exist. Check its name.")
 
 
-def gathered(repositories: Iterable[Path], own_name: str) -> Knowledge:
+def load(repositories: Iterable[Path], own_name: str) -> Knowledge:
     """What ships with arbtree, and all that the repositories hold."""
     knowledge = Knowledge.read(SHIPPED)
     for folder in repositories:
@@ -138,7 +141,7 @@ def gathered(repositories: Iterable[Path], own_name: str) -> Knowledge:
     return knowledge
 
 
-def deposit(lessons: Knowledge, path: Path) -> None:
+def add_to_file(lessons: Knowledge, path: Path) -> None:
     knowledge = Knowledge.read(path) if path.exists() else Knowledge()
     knowledge.merge(lessons)
     knowledge.write(path)

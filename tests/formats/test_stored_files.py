@@ -41,4 +41,4 @@ def test_stored_shards_keep_their_labels_and_weights(arbtree, folder):
 def test_stored_knowledge_opens_whole(path):
     document = json.loads(path.read_text())
     stored = sum(len(items) for table in TABLES for items in document[table].values())
-    assert len(Knowledge.read(path).tallies) == stored > 0
+    assert len(Knowledge.read(path).statistics) == stored > 0

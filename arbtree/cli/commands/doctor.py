@@ -21,19 +21,21 @@ def doctor(comm: Communicator, as_json: bool) -> None:
     Alone, it starts two ranks with the mpirun on PATH. Under a launcher, it checks that job's ranks and
     hosts. Of the other hosts it shows only faults.
     """
-    findings = check_ranks(comm)
+    diagnoses = check_ranks(comm)
     own = tuple(check_host(comm)) if comm.on_this_host().is_leader else ()
     hosts = comm.gather((socket.gethostname(), own))
     if not comm.is_leader:
         return
-    findings += own
+    diagnoses += own
     for host, theirs in hosts[1:]:
-        findings += [dataclasses.replace(one, check=f"{one.check} on {host}") for one in theirs if one.remedy]
-    faults = [finding for finding in findings if finding.remedy]
+        diagnoses += [
+            dataclasses.replace(one, check=f"{one.check} on {host}") for one in theirs if one.remedy
+        ]
+    faults = [diagnosis for diagnosis in diagnoses if diagnosis.remedy]
     if as_json:
-        report.as_json({"healthy": not faults, "checks": [*map(dataclasses.asdict, findings)]})
+        report.as_json({"healthy": not faults, "checks": [*map(dataclasses.asdict, diagnoses)]})
     else:
-        rows = [[one.check, "FAULT" if one.remedy else "ok", one.found] for one in findings]
+        rows = [[one.check, "FAULT" if one.remedy else "ok", one.found] for one in diagnoses]
         report.table(["check", "state", "found"], rows)
     if faults:
         raise UserError("\n".join(f"{fault.check}: {fault.remedy}" for fault in faults))

@@ -14,7 +14,7 @@ from arbtree.cli import options
 from arbtree.cli.output import report
 from arbtree.cli.tables import model_reading_options
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import deal, in_turn, roles, serve
+from arbtree.cluster.ordered_map import gather_stream, ordered_map, readers_and_workers, serve
 from arbtree.data.rows import Rows
 from arbtree.data.tables.reading import Reading
 from arbtree.errors import UserError
@@ -56,7 +56,7 @@ def evaluate(
     """
     tree = load_tree(model, trust)
     if not comm.is_leader:
-        _, hands = roles(data, comm)
+        _, hands = readers_and_workers(data, comm)
         if hands.is_leader:
             _score_share(tree, data, reading, comm)
         else:
@@ -82,11 +82,11 @@ def _score_share(
     """Run by each rank that reads. The leader gets the scores of all."""
     from arbtree.cli.scoring import open_share, pieces
 
-    readers, hands = roles(data, comm)
+    readers, hands = readers_and_workers(data, comm)
     parts = []
     with open_share(data, tree, reading, comm) as stream, report.progress("scoring") as advance:
         batches = (piece.rows for piece in pieces(stream.labelled(), tree))
-        for part in in_turn(readers, deal(hands, partial(_score, tree), batches)):
+        for part in gather_stream(readers, ordered_map(hands, partial(_score, tree), batches)):
             parts.append(part)
             advance(len(part[0]))
     return parts, stream

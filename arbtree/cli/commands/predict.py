@@ -12,7 +12,7 @@ from arbtree.cli.output import report
 from arbtree.cli.output.destination import Terminal, destination
 from arbtree.cli.tables import model_reading_options
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import deal, in_turn, roles, serve
+from arbtree.cluster.ordered_map import gather_stream, ordered_map, readers_and_workers, serve
 from arbtree.data.rows import Rows
 from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.reading import Reading
@@ -55,7 +55,7 @@ def predict(
         rows, names = named
         return form.encode(columns.table(confined_probabilities(tree, rows), rows.ids, names.table()))
 
-    readers, hands = roles(data, comm)
+    readers, hands = readers_and_workers(data, comm)
     if not hands.is_leader:
         serve(hands, classify)
         return
@@ -68,7 +68,9 @@ def predict(
     ):
         on_screen = isinstance(file, Terminal)  # where a bar would draw over the rows
         with nullcontext(lambda _: None) if on_screen else report.progress("predicting") as advance:
-            encoded = in_turn(readers, deal(hands, classify, _pieces(stream.unlabelled(), tree, advance)))
+            encoded = gather_stream(
+                readers, ordered_map(hands, classify, _pieces(stream.unlabelled(), tree, advance))
+            )
             escaped = 0 if file is None else form.write(columns.schema(stream.ids), encoded, file)
     note_surprises(stream)
     if escaped:

@@ -13,7 +13,7 @@ from arbtree.cli import genomes, options
 from arbtree.cli.output import report
 from arbtree.cli.output.destination import destination
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import deal, serve
+from arbtree.cluster.ordered_map import ordered_map, serve
 from arbtree.data.genome.regions import Region
 from arbtree.errors import UserError
 from arbtree.splicing.thresholds import confined_probabilities
@@ -77,7 +77,7 @@ def scan(
     counts: Counter[int] = Counter()
     with destination(output, BED, [model, genome], force) as file:
         parts = selected_stretches(genome, name_field, regions, len(tree.schema.layout.sizes))
-        write_sorted(_counted(deal(comm, call, genomes.tracked("Scanning", parts)), counts), file)
+        write_sorted(_counted(ordered_map(comm, call, genomes.tracked("Scanning", parts)), counts), file)
     for threshold in tree.thresholds if min_probability is None else ():
         report.note(_expectation(threshold))
     advice = "" if counts.total() or min_probability == 0 else " --min-probability 0 scores every GT and AG."

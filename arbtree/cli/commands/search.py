@@ -17,20 +17,20 @@ from arbtree.cli import options, training
 from arbtree.cli.output import leaderboard, report
 from arbtree.cli.tables import open_rows, open_shards, reading_options, sharding_options
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.shutdown import winding_up
+from arbtree.cluster.shutdown import graceful_stop
 from arbtree.data.outputs import atomic
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.errors import UserError
-from arbtree.search.course import SearchConfig, as_model, conduct
-from arbtree.search.criteria import CRITERIA
-from arbtree.search.exam import Exam, cross_validated, sample_of, validated_on
-from arbtree.search.growing import StoppedError, grown
-from arbtree.search.hands import follow
-from arbtree.search.limits import Budget
+from arbtree.search.budget import Budget
+from arbtree.search.evaluation import CRITERIA
+from arbtree.search.full_tree import StoppedError, grow_full_tree
+from arbtree.search.run import SearchConfig, as_model, run_search
 from arbtree.search.schemes import Scheme
+from arbtree.search.splits import SearchSplits, cross_validated, sample_of, validated_on
+from arbtree.search.workers import serve_jobs
 
 _DEFAULT_BUDGET = 60.0
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -123,49 +123,49 @@ def search(
     DATA is a shard folder (default ./shards) or a table. Ctrl-C ends the search early, with the best model
     so far. The winning recipe can be given to `train --learner`.
     """
-    brief = _brief(**given)
+    config = _config(**given)
     inputs = [data, *filter(None, [validation])]
     with ExitStack() as stack:
-        draft = stack.enter_context(ExitStack())
-        path = draft.enter_context(comm.on_leader(atomic.new_file(output, atomic.MODEL, inputs, force)))
+        unsaved = stack.enter_context(ExitStack())
+        path = unsaved.enter_context(comm.on_leader(atomic.new_file(output, atomic.MODEL, inputs, force)))
         figure = stack.enter_context(
             options.figure_for(plot if comm.is_leader else None, [*inputs, output], force)
         )
         stack.enter_context(_unless_stopped())
         sharding = dataclasses.replace(sharding, seed=seed)
         shards = stack.enter_context(open_shards(data, reading, sharding, comm))
-        exam = _exam(shards, validation, reading, seed, comm)
-        stack.enter_context(winding_up(brief.limits.interrupted))
+        splits = _splits(shards, validation, reading, seed, comm)
+        stack.enter_context(graceful_stop(config.budget.interrupted))
         if path:
-            with leaderboard.live(brief.limits) as watch:
-                finding = conduct(brief, exam, sum(shards.sizes), comm, watch)
-            path.write_bytes(codec.encode(as_model(finding, shards, exam)))
-            draft.close()  # the model is safe before any tree is grown
+            with leaderboard.live(config.budget) as watch:
+                result = run_search(config, splits, sum(shards.sizes), comm, watch)
+            path.write_bytes(codec.encode(as_model(result, shards, splits)))
+            unsaved.close()  # the model is safe before any tree is grown
             if figure:
-                leaderboard.draw_progress(figure, finding, data.name)
+                leaderboard.draw_progress(figure, result, data.name)
         else:
-            follow(comm, exam, brief.limits.interrupted)
-        recipe = comm.broadcast(finding.to_grow if comm.is_leader else None)
-        if recipe and (tree := _grown(recipe, shards, seed, comm, brief.limits)):
+            serve_jobs(comm, splits, config.budget.interrupted)
+        recipe = comm.broadcast(result.to_grow if comm.is_leader else None)
+        if recipe and (tree := _full_tree(recipe, shards, seed, comm, config.budget)):
             with atomic.new_file(output, atomic.MODEL, inputs, force) as path:
                 path.write_bytes(tree)
-            finding = dataclasses.replace(finding, learned_from=sum(shards.sizes))
+            result = dataclasses.replace(result, training_rows=sum(shards.sizes))
     if not comm.is_leader:
         return
-    leaderboard.note_surprises(finding, sum(shards.sizes))
-    (leaderboard.print_json if as_json else leaderboard.print_text)(finding, output, brief.limits.elapsed())
+    leaderboard.note_surprises(result, sum(shards.sizes))
+    (leaderboard.print_json if as_json else leaderboard.print_text)(result, output, config.budget.elapsed())
 
 
-def _brief(
+def _config(
     budget: float | None, trials: int | None, patience: int | None, target: float | None, **rest: Any
 ) -> SearchConfig:
     budget = budget or (math.inf if trials else _DEFAULT_BUDGET)
     return SearchConfig(Budget(budget, trials or math.inf, patience or math.inf, target), **rest)
 
 
-def _exam(
+def _splits(
     shards: ShardFolder, validation: Path | None, reading: Reading, seed: int, comm: Communicator
-) -> Exam:
+) -> SearchSplits:
     rows = sample_of(shards, seed, comm)
     if not validation:
         return cross_validated(rows, seed)
@@ -173,14 +173,14 @@ def _exam(
     return validated_on(rows, _read(validation, shards.schema, its_reading, comm), seed)
 
 
-def _grown(recipe: str, shards: ShardFolder, seed: int, comm: Communicator, limits: Budget) -> bytes:
+def _full_tree(recipe: str, shards: ShardFolder, seed: int, comm: Communicator, budget: Budget) -> bytes:
     report.note(f"The winner is saved as fitted on a sample. Growing it on all {sum(shards.sizes):,} rows.")
-    return grown(recipe, shards.path, seed, comm, limits)
+    return grow_full_tree(recipe, shards.path, seed, comm, budget)
 
 
 @contextmanager
 def _unless_stopped() -> Iterator[None]:
-    """Outside the shards' block, whose ordinary end needs messages among the ranks."""
+    """Must enclose `open_shards`, whose normal exit sends messages that a stopped tree forbids."""
     try:
         yield
     except StoppedError:

@@ -11,7 +11,7 @@ import click
 from arbtree.cli import genomes, options, tables
 from arbtree.cli.output import report
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import deal, serve
+from arbtree.cluster.ordered_map import ordered_map, serve
 from arbtree.data.genome.regions import Region
 from arbtree.data.outputs import atomic
 from arbtree.data.tables.reading import Sharding
@@ -125,7 +125,7 @@ def _write_table(
         serve(comm, encode)
         return
     with xopen(path, "wb", threads=0) as file:
-        form.write(columns(windowing), deal(comm, encode, counted.parts), file)
+        form.write(columns(windowing), ordered_map(comm, encode, counted.parts), file)
 
 
 def _write_shards(

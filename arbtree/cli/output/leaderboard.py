@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arbtree.cli.output import report
-from arbtree.search.course import SearchResult
+from arbtree.search.budget import Budget
 from arbtree.search.engine import Search
-from arbtree.search.limits import Budget
+from arbtree.search.run import SearchResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,45 +27,45 @@ _FIGURES_WIDTH = len("0.0000  0.0000  deviation  ")
 
 @dataclass
 class _View:
-    """The search sets the leaders, and another thread may draw them, so the clock runs during a long fit."""
+    """The live table. Another thread draws it, so its clock keeps running during a long fit."""
 
-    limits: Budget
+    budget: Budget
     trials: int = 0
     criterion: str = ""
     leaders: Sequence[tuple[float, str]] = ()  # score and recipe
     logged: float = 0.0  # seconds
 
     def update(self, search: Search) -> None:
-        criterion, champions = search.board.marker.criterion, search.board.champions()
-        peers = [trial for trial in champions if len(trial.answers) == len(champions[0].answers)]
-        peers.sort(key=lambda trial: -criterion.sign * trial.mark.score)
+        criterion, incumbents = search.state.scorer.criterion, search.state.incumbents()
+        peers = [trial for trial in incumbents if len(trial.results) == len(incumbents[0].results)]
+        peers.sort(key=lambda trial: -criterion.sign * trial.cv.score)
         self.trials, self.criterion = len(search.tried), criterion.name
-        self.leaders = [(trial.mark.score, trial.name) for trial in peers[:_SHOWN_LIVE]]
+        self.leaders = [(trial.cv.score, trial.name) for trial in peers[:_SHOWN_LIVE]]
 
     def log(self, search: Search) -> None:
-        if self.limits.elapsed() >= self.logged + report.LOG_SECONDS:
-            self.logged = self.limits.elapsed()
+        if self.budget.elapsed() >= self.logged + report.LOG_SECONDS:
+            self.logged = self.budget.elapsed()
             self.update(search)
             report.note("; best ".join([self._title(), *self._rows()[:1]]))
 
     def __str__(self) -> str:
-        """It ends in an empty line, for the terminal's ^C, or the prompt after a second one."""
+        """The last line is empty, so that the terminal's ^C or the shell's prompt tears no row."""
         table = [f"{'score':6}  recipe, by {self.criterion}", *self._rows()] if self.leaders else []
-        hint = "Stopping." if self.limits.interrupted.is_set() else "Ctrl-C stops, and keeps the best so far."
+        hint = "Stopping." if self.budget.interrupted.is_set() else "Ctrl-C stops, and keeps the best so far."
         return "\n".join(["", *table, f"{self._title()}. {hint}", ""])
 
     def _title(self) -> str:
-        budget = f" of {self.limits.budget:,.0f}" if self.limits.timed else ""
-        return f"Trial {self.trials:,}, after {self.limits.elapsed():,.0f}{budget} s"
+        budget = f" of {self.budget.seconds:,.0f}" if self.budget.timed else ""
+        return f"Trial {self.trials:,}, after {self.budget.elapsed():,.0f}{budget} s"
 
     def _rows(self) -> list[str]:
         return [report.plain(f"{score:.4f}  {recipe}") for score, recipe in self.leaders]
 
 
 @contextmanager
-def live(limits: Budget) -> Iterator[Callable[[Search], None]]:
+def live(budget: Budget) -> Iterator[Callable[[Search], None]]:
     """A table on a terminal, and a line now and then in a batch log."""
-    view = _View(limits)
+    view = _View(budget)
     if not sys.stderr.isatty():
         yield view.log
         return
@@ -82,59 +82,59 @@ def live(limits: Budget) -> Iterator[Callable[[Search], None]]:
         yield view.update
 
 
-def note_surprises(finding: SearchResult, rows: int) -> None:
-    if failures := finding.failures:
+def note_surprises(result: SearchResult, rows: int) -> None:
+    if failures := result.failures:
         report.note(f"Note: {len(failures):,} of the trials failed, such as {failures[0]}.")
-    if finding.learned_from < rows:
+    if result.training_rows < rows:
         report.note(
-            f"Note: for lack of time or memory, some of the model learned from only {finding.learned_from:,} "
+            f"Note: for lack of time or memory, some of the model learned from only {result.training_rows:,} "
             f"of the {rows:,} rows. To learn from all, give the recipe to `arbtree train --learner`."
         )
 
 
-def print_json(finding: SearchResult, model: Path, seconds: float) -> None:
-    report.as_json({**_facts(finding, model, seconds), "leaderboard": _rows(finding)})
+def print_json(result: SearchResult, model: Path, seconds: float) -> None:
+    report.as_json({**_facts(result, model, seconds), "leaderboard": _rows(result)})
 
 
-def print_text(finding: SearchResult, model: Path, seconds: float) -> None:
-    facts = {key.replace("_", " "): value for key, value in _facts(finding, model, seconds).items()}
+def print_text(result: SearchResult, model: Path, seconds: float) -> None:
+    facts = {key.replace("_", " "): value for key, value in _facts(result, model, seconds).items()}
     report.summary(facts | {"seconds": f"{seconds:.1f}"})
     report.lines([""])
     header = ["score", "mean", "deviation", "recipe"]
-    rows = [row | {"recipe": _fitted_to_terminal(row["recipe"])} for row in _rows(finding)]
+    rows = [row | {"recipe": _fitted_to_terminal(row["recipe"])} for row in _rows(result)]
     report.table(header, [[row[key] for key in header] for row in rows])
 
 
 def _fitted_to_terminal(recipe: str) -> str:
-    room = shutil.get_terminal_size().columns - _FIGURES_WIDTH
-    return recipe[: room - 1] + "…" if sys.stdout.isatty() and len(recipe) > room > 0 else recipe
+    width = shutil.get_terminal_size().columns - _FIGURES_WIDTH
+    return recipe[: width - 1] + "…" if sys.stdout.isatty() and len(recipe) > width > 0 else recipe
 
 
-def _facts(finding: SearchResult, model: Path, seconds: float) -> dict[str, Any]:
+def _facts(result: SearchResult, model: Path, seconds: float) -> dict[str, Any]:
     return {
         "model": str(model),
-        "recipe": str(finding.standings[0].recipe),
-        "criterion": finding.criterion.name,
-        "score": finding.score,
-        "audit": finding.audit,
-        "audit_rows": finding.audited,
-        "rows": finding.learned_from,
-        "trials": finding.trials,
+        "recipe": str(result.leaderboard[0].recipe),
+        "criterion": result.criterion.name,
+        "score": result.score,
+        "audit": result.audit,
+        "audit_rows": result.audit_rows,
+        "rows": result.training_rows,
+        "trials": result.trials,
         "seconds": seconds,
     }
 
 
-def _rows(finding: SearchResult) -> list[dict[str, Any]]:
-    return [{"recipe": str(each.recipe), **vars(each.mark)} for each in finding.standings[:_SHOWN]]
+def _rows(result: SearchResult) -> list[dict[str, Any]]:
+    return [{"recipe": str(each.recipe), **vars(each.cv)} for each in result.leaderboard[:_SHOWN]]
 
 
-def draw_progress(figure: Figure, finding: SearchResult, title: str) -> None:
-    sign, axes = finding.criterion.sign, figure.subplots()
-    seconds, scores = np.reshape(finding.history, (-1, 2)).T
+def draw_progress(figure: Figure, result: SearchResult, title: str) -> None:
+    sign, axes = result.criterion.sign, figure.subplots()
+    seconds, scores = np.reshape(result.history, (-1, 2)).T
     axes.plot(seconds, scores, ".", color="0.7", label="a trial among its classifier's best")
     axes.step(seconds, sign * np.fmax.accumulate(sign * scores), where="post", label="the best so far")
-    axes.axhline(finding.standings[0].mark.score, color="C1", linestyle=":", label="the winner")
-    axes.axhline(finding.audit, color="C2", linestyle="--", label="the winner on the audit's rows")
-    axes.set(xlabel="seconds", ylabel=finding.criterion.name, title=report.plain(title))
+    axes.axhline(result.leaderboard[0].cv.score, color="C1", linestyle=":", label="the winner")
+    axes.axhline(result.audit, color="C2", linestyle="--", label="the winner on the audit's rows")
+    axes.set(xlabel="seconds", ylabel=result.criterion.name, title=report.plain(title))
     axes.grid(alpha=0.3)
     axes.legend()

@@ -11,10 +11,10 @@ from collections import defaultdict
 from statistics import fmean, geometric_mean
 
 from arbtree.search.engine import Entry, Search
-from arbtree.search.exam import Exam, cross_validated
 from arbtree.search.jobs import Fitter
 from arbtree.search.knowledge import SHIPPED, Knowledge
-from experiments.benchmarks.search.in_process import CpuLimits, read_table, search_on_cpu_time, timed_fit
+from arbtree.search.splits import SearchSplits, cross_validated
+from experiments.benchmarks.search.in_process import CpuBudget, read_table, search_on_cpu_time, timed_fit
 from experiments.datasets.tables import small_sets
 from experiments.report import print_table
 
@@ -28,18 +28,20 @@ class RandomOrder(Search):
         return self.random.choice([entry for entry in entries if entry[1].started] or entries)
 
 
-def loss_curve(exam: Exam, kind: type[Search], knowledge: Knowledge) -> tuple[list[float], CpuLimits]:
+def loss_curve(
+    splits: SearchSplits, kind: type[Search], knowledge: Knowledge
+) -> tuple[list[float], CpuBudget]:
     """The least loss of a fully validated trial at each moment; with none yet, that of guessing."""
-    rows, limits, losses = exam.tested[-1], CpuLimits(MOMENTS[-1]), dict[float, float]()
+    rows, budget, losses = splits.tested[-1], CpuBudget(MOMENTS[-1]), dict[float, float]()
     shares = (rows.class_weights() / rows.weights.sum())[None].repeat(len(rows), axis=0)
 
     def watch(search: Search) -> None:
-        if (leader := search.board.leader) and len(leader.answers) == len(exam.tests):
-            losses.update({moment: leader.loss.mean for moment in MOMENTS if limits.elapsed() <= moment})
+        if (leader := search.state.leader) and len(leader.results) == len(splits.tests):
+            losses.update({moment: leader.loss.mean for moment in MOMENTS if budget.elapsed() <= moment})
 
-    search = search_on_cpu_time(Fitter(exam), knowledge, limits, kind, watch)
-    guessing = search.board.marker.criterion.losses(rows, shares).mean()
-    return [losses.get(moment, guessing) for moment in MOMENTS], limits
+    search = search_on_cpu_time(Fitter(splits), knowledge, budget, kind, watch)
+    guessing = search.state.scorer.criterion.losses(rows, shares).mean()
+    return [losses.get(moment, guessing) for moment in MOMENTS], budget
 
 
 def main() -> None:
@@ -52,13 +54,13 @@ def main() -> None:
     }
     ratios, savings = defaultdict(list), []
     for table in small_sets()[::2]:
-        exam = cross_validated(read_table(table)[1], 0)
-        runs = {name: loss_curve(exam, *variant) for name, variant in variants.items()}
+        splits = cross_validated(read_table(table)[1], 0)
+        runs = {name: loss_curve(splits, *variant) for name, variant in variants.items()}
         least = min(losses[-1] for losses, _ in runs.values())
         for name, (losses, _) in runs.items():
             ratios[name].append([loss / least for loss in losses])
-        limits, forgetful = runs["Levin order, knowledge"][1], Fitter(exam, kept=0)
-        savings.append(sum(timed_fit(forgetful, job)[1] for job in limits.jobs) / limits.elapsed())
+        budget, forgetful = runs["Levin order, knowledge"][1], Fitter(splits, kept=0)
+        savings.append(sum(timed_fit(forgetful, job)[1] for job in budget.jobs) / budget.elapsed())
         print(table.stem, *(f"{rows[-1][-1]:.3f}" for rows in ratios.values()), file=sys.stderr)
     means = {name: map(geometric_mean, zip(*rows, strict=True)) for name, rows in ratios.items()}
     print_table(

@@ -16,19 +16,17 @@ from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.data.tables.sharding import shard_tables
-from arbtree.search.board import Board
+from arbtree.search.budget import Budget, Schedule
 from arbtree.search.cache import Cache
-from arbtree.search.child import Stopwatch
-from arbtree.search.criteria import default_criterion
 from arbtree.search.engine import Search
-from arbtree.search.exam import sample_of
-from arbtree.search.hands import Workers
-from arbtree.search.jobs import OVERRUN, Answer, Failure, Fitter, Job
+from arbtree.search.evaluation import Scorer, default_criterion
+from arbtree.search.generators import standard_generators
+from arbtree.search.jobs import TIMED_OUT, Failure, Fitter, Job, JobResult
 from arbtree.search.knowledge import Knowledge
-from arbtree.search.limits import Budget
-from arbtree.search.openings import standard_lines
-from arbtree.search.schedule import Schedule
-from arbtree.search.trials import Scorer
+from arbtree.search.splits import sample_of
+from arbtree.search.state import SearchState
+from arbtree.search.worker_main import Stopwatch
+from arbtree.search.workers import Workers
 from experiments.timing import timed
 
 _LABELS = {"wine.arff": "class"}  # where the label is not the last column
@@ -45,33 +43,35 @@ def read_table(table: Path) -> tuple[Schema, Rows]:
 
 
 @dataclass(frozen=True)
-class CpuLimits(Budget):
+class CpuBudget(Budget):
     jobs: list[Job] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)  # [job]
+    durations: list[float] = field(default_factory=list)  # [job]
 
     def elapsed(self) -> float:
-        return sum(self.seconds)
+        return sum(self.durations)
 
 
-def timed_fit(fitter: Fitter, job: Job) -> tuple[Answer, float]:
-    return timed(lambda: fitter.answer(job), _stopwatch.read)
+def timed_fit(fitter: Fitter, job: Job) -> tuple[JobResult, float]:
+    return timed(lambda: fitter.run(job), _stopwatch.read)
 
 
 def search_on_cpu_time(
     fitter: Fitter,
     knowledge: Knowledge,
-    limits: CpuLimits,
+    budget: CpuBudget,
     kind: type[Search] = Search,
     watch: Callable[[Search], None] = lambda _: None,
 ) -> Search:
-    def hand(job: Job) -> Answer | Failure:
-        answer, seconds = timed_fit(fitter, job)
-        limits.jobs.append(job)
-        limits.seconds.append(min(seconds, job.allowance))
-        return replace(answer, seconds=seconds) if seconds <= job.allowance else OVERRUN
+    def worker(job: Job) -> JobResult | Failure:
+        result, seconds = timed_fit(fitter, job)
+        budget.jobs.append(job)
+        budget.durations.append(min(seconds, job.cpu_timeout))
+        return replace(result, seconds=seconds) if seconds <= job.cpu_timeout else TIMED_OUT
 
-    exam = fitter.exam
-    board = Board(Scorer(exam, default_criterion(exam.rows)), standard_lines(knowledge, exam))
-    with closing(Workers([hand], Cache())) as hands:
-        (search := kind(board, Schedule(board, limits, 1), hands, watch)).run()
+    splits = fitter.splits
+    state = SearchState(
+        Scorer(splits, default_criterion(splits.rows)), standard_generators(knowledge, splits)
+    )
+    with closing(Workers([worker], Cache())) as workers:
+        (search := kind(state, Schedule(state, budget, 1), workers, watch)).run()
     return search

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from arbtree.search.exam import cross_validated
 from arbtree.search.jobs import Fitter
 from arbtree.search.knowledge import SHIPPED, Knowledge, profile_of
-from experiments.benchmarks.search.in_process import CpuLimits, read_table, search_on_cpu_time
+from arbtree.search.splits import cross_validated
+from experiments.benchmarks.search.in_process import CpuBudget, read_table, search_on_cpu_time
 from experiments.datasets.packaged import DOWNLOADS, common_dataset
 
 KEEL = (
@@ -42,10 +42,10 @@ def _written(name: str, frame: pd.DataFrame) -> Path:
 
 def lessons(table: Path) -> Knowledge:
     _, rows = read_table(table)
-    limits = CpuLimits(min(2.5 + len(rows) / 700, 22))
-    search = search_on_cpu_time(Fitter(cross_validated(rows, 0)), Knowledge(), limits)
-    print(table.stem, len(search.tried), search.board.standings()[0].recipe, sep="\t", flush=True)
-    return search.board.lessons(profile_of(rows))
+    budget = CpuBudget(min(2.5 + len(rows) / 700, 22))
+    search = search_on_cpu_time(Fitter(cross_validated(rows, 0)), Knowledge(), budget)
+    print(table.stem, len(search.tried), search.state.leaderboard()[0].recipe, sep="\t", flush=True)
+    return search.state.knowledge(profile_of(rows))
 
 
 def main() -> None:

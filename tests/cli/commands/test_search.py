@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from arbtree.search import exam
+from arbtree.search import splits
 
 QUICK = ("--scheme", "?transform | bayes", "--scheme", "cart")
-SAMPLING = ("-c", "from arbtree.search import exam; exam.MOST_ROWS = 200; import arbtree.__main__")
+SAMPLING = ("-c", "from arbtree.search import splits; splits.MOST_ROWS = 200; import arbtree.__main__")
 OVERRUNNING = (  # the tree is of a recipe that never ends, and has the budget's last two seconds
     "-c",
     f"""
-from arbtree.search import growing, limits
-grown, endless = growing.grown, "boost(rounds=100000, leaves=256, min_leaf=1, rate=0.0001)"
-growing.grown = lambda _, *rest: grown(endless, *rest[:-1], limits.Budget(budget=2))
+from arbtree.search import budget, full_tree
+grow, endless = full_tree.grow_full_tree, "boost(rounds=100000, leaves=256, min_leaf=1, rate=0.0001)"
+full_tree.grow_full_tree = lambda _, *rest: grow(endless, *rest[:-1], budget.Budget(seconds=2))
 {SAMPLING[1]}""",
 )
 
@@ -57,12 +57,12 @@ def test_a_validation_file_ranks_and_the_run_leaves_knowledge_and_a_plot(arbtree
     options = ("--validation", later, "--knowledge", "known", "--plot", "course.svg")
     result = arbtree("search", write_table("t.csv", 200), "--trials", 3, *QUICK, *options, "--json").json
     assert result["rows"] == 200 and result["score"] < 0.5
-    (deposit,) = Path("known").iterdir()
-    assert json.loads(deposit.read_text())["rules"] and "the best so far" in Path("course.svg").read_text()
+    (written,) = Path("known").iterdir()
+    assert json.loads(written.read_text())["rules"] and "the best so far" in Path("course.svg").read_text()
 
 
 def test_the_winner_of_a_sample_is_grown_on_all_rows(arbtree, mpirun, monkeypatch):
-    monkeypatch.setattr(exam, "MOST_ROWS", 200)
+    monkeypatch.setattr(splits, "MOST_ROWS", 200)
     command = ("search", write_table("t.csv", 1000), "--trials", 2, "--scheme", "bayes", "--json")
     result = arbtree(*command).json
     assert mpirun(3, *command, "-o", "ranks.arb", program=SAMPLING).json["rows"] == result["rows"] == 1000
@@ -79,7 +79,7 @@ def test_a_tree_that_outlasts_the_budget_gives_way_to_the_model_of_the_sample(ar
 
 
 def test_a_winner_whose_tree_would_not_fit_keeps_the_model_of_the_sample(arbtree, monkeypatch):
-    monkeypatch.setattr(exam, "MOST_ROWS", 200)
+    monkeypatch.setattr(splits, "MOST_ROWS", 200)
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "50")
     result = arbtree("search", write_table("t.csv", 1000), "--trials", 2, "--scheme", "bayes", "--json")
     assert result.json["rows"] < 300 and "memory" in result.stderr

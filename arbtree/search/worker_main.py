@@ -1,4 +1,4 @@
-"""The process in which trials run."""
+"""The program of a worker's child process. It is apart from `workers`, because it imports Numba."""
 
 import math
 import signal
@@ -11,20 +11,20 @@ from multiprocessing.connection import Connection
 from numba.core import event
 
 from arbtree import codec
-from arbtree.search.jobs import Answer, Failure, Fitter, Job
-from arbtree.search.process import work_for_parent
+from arbtree.search.jobs import Failure, Fitter, Job, JobResult
+from arbtree.search.workers import work_for_parent
 
 _UNLIMITED = 1e6  # seconds
 
 
 class Stopwatch(event.Listener):
-    """Counts time outside Numba's compiler. When an allowance of CPU is spent, SIGPROF ends the process."""
+    """Counts time outside Numba's compiler. When the CPU timeout is reached, SIGPROF ends the process."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._depth = clock, 0
         self._left = self._paused = self._compiling = 0.0
 
-    def allow(self, seconds: float) -> None:
+    def set_timeout(self, seconds: float) -> None:
         signal.setitimer(signal.ITIMER_PROF, _UNLIMITED if math.isinf(seconds) else seconds)
 
     def read(self) -> float:
@@ -49,16 +49,16 @@ def serve(parent: Connection) -> None:
         parent.send_bytes(codec.encode(_attempt(fitter, codec.decode(parent.recv_bytes()), stopwatch)))
 
 
-def _attempt(fitter: Fitter, job: Job, stopwatch: Stopwatch) -> Answer | Failure:
+def _attempt(fitter: Fitter, job: Job, stopwatch: Stopwatch) -> JobResult | Failure:
     start, modules = stopwatch.read(), len(sys.modules)
-    stopwatch.allow(job.allowance)
+    stopwatch.set_timeout(job.cpu_timeout)
     try:
-        answer = fitter.answer(job)
+        result = fitter.run(job)
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}")
     finally:
-        stopwatch.allow(0)
-    return replace(answer, seconds=stopwatch.read() - start) if len(sys.modules) == modules else answer
+        stopwatch.set_timeout(0)
+    return replace(result, seconds=stopwatch.read() - start) if len(sys.modules) == modules else result
 
 
 if __name__ == "__main__":

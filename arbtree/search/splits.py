@@ -1,4 +1,4 @@
-"""The rows of a search: those that trials learn from, those that rank them, and those kept for the audit."""
+"""How a search splits its rows: folds to train and test on, and an audit set that no choice depends on."""
 
 import math
 from collections.abc import Sequence
@@ -33,15 +33,15 @@ _NO_FOLD, _AUDITED = -1, -2
 @stored("step")
 @dataclass(frozen=True)
 class Step:
-    """One fit: on so many of the rows outside a fold, or for no fold of all rows."""
+    """One fit, on the first `rows` of those outside `fold`. The final fit has no fold."""
 
     fold: int | None
     rows: int
 
 
-@stored("exam")
+@stored("search splits")
 @dataclass(frozen=True, eq=False)
-class Exam:
+class SearchSplits:
     rows: Rows  # shuffled, so that the first few are a sample
     folds: Ints  # [row]
     tests: tuple[Rows, ...]  # [fold], for the folds that are run
@@ -50,7 +50,7 @@ class Exam:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """A trial's course: growing samples for the first fold, then the other folds."""
+        """The fits of a full trial: growing samples for the first fold, then the other folds."""
         steps = [Step(fold, len(self._outside(fold))) for fold in range(len(self.tests))]
         while (smaller := steps[0].rows // _GROWTH) >= _SMALLEST_SAMPLE:
             steps.insert(0, Step(0, smaller))
@@ -70,11 +70,11 @@ class Exam:
 
     @cached_property
     def tested(self) -> list[Rows]:
-        """[fold] its test rows after those of the folds before it."""
+        """[fold] the test rows of all folds up to and including it."""
         return [concatenate(self.tests[: fold + 1]) for fold in range(len(self.tests))]
 
     def parts(self, folds: int) -> Sequence[np.ndarray]:
-        """The places in `tested` over which σ is taken: the folds, or where fewer are run, equal parts."""
+        """The parts of `tested` over which σ is taken: the folds, or equal parts if fewer folds are run."""
         places = np.arange(len(self.tested[folds - 1]))
         if folds == FOLDS:
             return np.split(places, [len(rows) for rows in self.tested[:-1]])
@@ -84,24 +84,24 @@ class Exam:
         return np.flatnonzero((self.folds != fold) & (self.folds != _AUDITED))
 
 
-def cross_validated(rows: Rows, seed: int) -> Exam:
+def cross_validated(rows: Rows, seed: int) -> SearchSplits:
     rows = _shuffled(rows, seed)
     wanted = _rows_to_test(rows)
     audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive_seed(seed, "audit")) == 0
     folds = np.full(len(rows), _AUDITED, np.int32)
     folds[~audited] = _fold_numbers(rows[~audited], FOLDS, wanted, seed)
-    folds = _sparing(rows, folds)
+    folds = _with_every_class_in_training(rows, folds)
     tests = [rows[folds == fold] for fold in range(FOLDS)]
     run = math.ceil(_ENOUGH_TESTED / len(tests[0]))
-    return Exam(rows, folds, tuple(tests[:run]), rows[folds == _AUDITED], seed)
+    return SearchSplits(rows, folds, tuple(tests[:run]), rows[folds == _AUDITED], seed)
 
 
-def validated_on(rows: Rows, validation: Rows, seed: int) -> Exam:
+def validated_on(rows: Rows, validation: Rows, seed: int) -> SearchSplits:
     """No row of `validation` is ever learned from."""
     validation = _shuffled(validation, seed)[: 5 * _rows_to_test(validation)]
     audited = _fold_numbers(validation, 4, math.inf, derive_seed(seed, "audit")) == 0
     folds = np.full(len(rows), _NO_FOLD, np.int32)
-    return Exam(_shuffled(rows, seed), folds, (validation[~audited],), validation[audited], seed)
+    return SearchSplits(_shuffled(rows, seed), folds, (validation[~audited],), validation[audited], seed)
 
 
 def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:
@@ -114,12 +114,12 @@ def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:
     )
 
 
-def _sparing(rows: Rows, folds: np.ndarray) -> np.ndarray:
+def _with_every_class_in_training(rows: Rows, folds: np.ndarray) -> np.ndarray:
     """The first fold's model may become the winner's, so it must learn every class, if the units allow."""
     unseen = np.isin(folds, (0, _AUDITED))
     spared = np.isin(rows.units, units_to_spare(Parts.of(rows), lambda _: unseen)) & unseen
-    is_bearable = set(folds[~spared].tolist()) == set(folds.tolist())
-    return np.where(spared & is_bearable, _NO_FOLD, folds).astype(np.int32)
+    no_fold_empties = set(folds[~spared].tolist()) == set(folds.tolist())
+    return np.where(spared & no_fold_empties, _NO_FOLD, folds).astype(np.int32)
 
 
 def _shuffled(rows: Rows, seed: int) -> Rows:

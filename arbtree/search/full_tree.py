@@ -1,4 +1,7 @@
-"""Growing the winner on all rows. Each rank leaves its part to a child, which it can end at any time."""
+"""Growing the winner as a tree on all rows, after a search on a sample.
+
+Each rank does its part in a child process, which it can kill at any time, and relays the child's messages.
+"""
 
 from concurrent.futures import Future, wait
 from contextlib import closing
@@ -10,9 +13,16 @@ from typing import TYPE_CHECKING, cast
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.shutdown import start_thread
+from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
-from arbtree.search.limits import Budget
-from arbtree.search.process import GLANCE, Child
+from arbtree.learners.notation import parse_recipe
+from arbtree.search.budget import Budget
+from arbtree.search.workers import POLL_SECONDS, Child, work_for_parent
+from arbtree.splicing.thresholds import SiteHoldOut
+from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.job import TrainingJob
+from arbtree.tree.grow import leaf_a_shard
+from arbtree.tree.settings import TreeSettings
 
 if TYPE_CHECKING:
     from arbtree.cluster.mpi import MpiTransport
@@ -24,10 +34,10 @@ class StoppedError(Exception):
     """Raised on all ranks alike. Messages may be left half sent, so they must send no more."""
 
 
-@codec.stored("order")
+@codec.stored("tree job")
 @dataclass(frozen=True)
-class Order:
-    """What to grow, and as which rank."""
+class TreeJob:
+    """What a child is to grow, and as which rank."""
 
     recipe: str
     shards: str  # their folder
@@ -38,14 +48,14 @@ class Order:
     cores: int
 
     def comm(self, parent: Connection) -> Communicator:
-        transport = _LinkThrough(parent) if self.ranks[1:] else None
+        transport = _RelayTransport(parent) if self.ranks[1:] else None
         return Communicator(
             self.rank, self.ranks, transport, on_host=frozenset(self.on_host), cores=self.cores
         )
 
 
 @dataclass(frozen=True)
-class _LinkThrough:
+class _RelayTransport:
     """A child's `Transport`. Its parent sends and receives for it."""
 
     parent: Connection
@@ -61,42 +71,42 @@ class _LinkThrough:
         return bytearray(self.parent.recv_bytes())
 
 
-def grown(recipe: str, shards: Path, seed: int, comm: Communicator, limits: Budget) -> bytes:
+def grow_full_tree(recipe: str, shards: Path, seed: int, comm: Communicator, budget: Budget) -> bytes:
     """Called by all ranks. The leader gets the file that `train --learner` would write, if it fits."""
-    order = Order(recipe, str(shards), seed, comm.rank, (*comm.ranks,), (*comm.on_host,), comm.cores)
+    job = TreeJob(recipe, str(shards), seed, comm.rank, (*comm.ranks,), (*comm.on_host,), comm.cores)
     model: Future[bytes] = Future()
 
-    def attend() -> None:
+    def relay() -> None:
         try:
-            model.set_result(_attend(child, order, comm))
+            model.set_result(_relay(child, job, comm))
         except Exception as error:
             model.set_exception(error)
 
-    with closing(Child("arbtree.search.tree_child")) as child:
-        start_thread(attend)
-        while (states := _states(_state(model, limits), comm)) != {_DONE}:
+    with closing(Child("arbtree.search.full_tree")) as child:
+        start_thread(relay)
+        while (states := _states(_state(model, budget), comm)) != {_DONE}:
             if _LATE in states:
                 raise StoppedError
     return model.result()
 
 
-def _state(model: Future[bytes], limits: Budget) -> bytes:
-    if wait([model], GLANCE).done:
+def _state(model: Future[bytes], budget: Budget) -> bytes:
+    if wait([model], POLL_SECONDS).done:
         model.result()  # a failure ends all ranks
         return _DONE
-    return _LATE if limits.interrupted.is_set() or limits.left_at_most() <= 0 else _BUSY
+    return _LATE if budget.interrupted.is_set() or budget.left_at_most() <= 0 else _BUSY
 
 
 def _states(own: bytes, comm: Communicator) -> set[bytes]:
-    """Every rank's, by a collective call, which cannot be mistaken for a message of the tree's."""
+    """The states of all ranks. A collective call cannot be confused with the tree's own messages."""
     return set(cast("MpiTransport", comm.transport).exchange(own)) if comm.transport else {own}
 
 
-def _attend(child: Child, order: Order, comm: Communicator) -> bytes:
-    """Pass on the child's messages until it has its result."""
+def _relay(child: Child, job: TreeJob, comm: Communicator) -> bytes:
+    """Relay the child's messages until it has its result."""
     pipe, transport = child.pipe, comm.transport
     try:
-        pipe.send_bytes(codec.encode(order))
+        pipe.send_bytes(codec.encode(job))
         while True:
             match codec.decode(pipe.recv_bytes()):
                 case "send", rank if transport:
@@ -111,3 +121,32 @@ def _attend(child: Child, order: Order, comm: Communicator) -> bytes:
     except (EOFError, OSError):
         reason = child.cause_of_death()
     raise UserError(f"The model from the sample is saved, but its tree could not be grown: {reason}")
+
+
+def serve(parent: Connection) -> None:
+    job: TreeJob = codec.decode(parent.recv_bytes())
+    try:
+        model = _model(job, job.comm(parent))
+    except Exception as error:
+        parent.send_bytes(codec.encode(("failed", str(error) or type(error).__name__)))
+    else:
+        parent.send_bytes(codec.encode("grown"))
+        parent.send_bytes(model)
+
+
+def _model(tree_job: TreeJob, comm: Communicator) -> bytes:
+    settings = TreeSettings(parse_recipe(tree_job.recipe), seed=tree_job.seed)
+    job = TrainingJob(
+        ShardFolder(Path(tree_job.shards)),
+        leaf_a_shard,
+        settings,
+        Checkpoints(),
+        traced=False,
+        tuner_of=SiteHoldOut.of,
+    )
+    result = job.run(comm, lambda *_: None) if job.fits(comm) else None
+    return codec.encode(result.tree) if result else b""
+
+
+if __name__ == "__main__":
+    work_for_parent(serve)
