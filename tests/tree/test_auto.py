@@ -82,9 +82,9 @@ def test_the_models_in_a_node_are_bounded_whatever_the_number_of_shards(monkeypa
 def test_the_guard_overrules_only_on_evidence_and_then_prefers_the_cheaper_of_equals():
     good, poor = (Bayes().fit(noisy_rows(count), 0) for count in (3000, 12))
     held_out = noisy_rows(3000, seed=1)
-    candidates = [candidates.Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
-    assert candidates.cheapest_of_the_best(candidates, held_out).model is good
-    assert candidates.best(candidates, held_out[:20]).model is poor
+    rivals = [candidates.Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
+    assert candidates.cheapest_of_the_best(rivals, held_out).model is good
+    assert candidates.best(rivals, held_out[:20]).model is poor
 
 
 def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):

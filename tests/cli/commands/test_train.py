@@ -47,7 +47,7 @@ def test_a_trace_shows_the_papers_division_of_work(arbtree, mpirun, table, tmp_p
     for level in "123":
         own = {span["shard"] for span in spans if span["activity"] == "classify" and span["node"][0] == level}
         assert own >= {*range(8)}
-    assert {span["sent"] for span in spans if span["node"]} == {"", "Subtree", "Selected", "int", "bool"}
+    assert {span["sent"] for span in spans if span["node"]} == {"", "Subtree", "SelectedRows", "int", "bool"}
 
 
 def test_a_slow_subtree_does_not_hold_up_the_other(arbtree, mpirun, table, tmp_path):
