@@ -14,6 +14,7 @@ import click
 from arbtree.cli import options
 from arbtree.cli.output import report
 from arbtree.cluster.launch import launch
+from arbtree.cluster.resources import require_address_space
 from arbtree.cluster.shutdown import Outcome
 from arbtree.errors import UserError, suggestion
 
@@ -76,6 +77,7 @@ def arbtree() -> None:
 
     Every command works alone. Under mpirun or srun it spreads its work over the ranks.
     """
+    require_address_space()
 
 
 def main() -> None:

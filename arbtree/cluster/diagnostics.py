@@ -15,7 +15,7 @@ import numpy as np
 
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher, own_mpirun
-from arbtree.cluster.resources import host_memory
+from arbtree.cluster.resources import host_memory, process_memory
 from arbtree.codec import stored
 
 _MESSAGE = 1 << 20  # bytes; past the size that MPI sends without a handshake
@@ -41,7 +41,8 @@ def check_ranks(comm: Communicator) -> list[Diagnosis]:
 
 def check_host(comm: Communicator) -> list[Diagnosis]:
     ranks = comm.on_this_host().size
-    share = f"cores: {comm.cores}, memory: {host_memory() / ranks / 1e9:.1f} GB, for each rank"
+    memory = min(host_memory() / ranks, process_memory())
+    share = f"cores: {comm.cores}, memory: {memory / 1e9:.1f} GB, for each rank"
     return [Diagnosis("resources", share), _cache(), _folder(), *_shared_memory(max(ranks, _USUAL_RANKS))]
 
 
@@ -54,8 +55,9 @@ def _exchange(comm: Communicator) -> Iterator[Diagnosis]:
     seconds = time.monotonic() - start
     hosts, launcher = set(comm.gather(socket.gethostname())), find_launcher()
     yield Diagnosis("MPI library", " ".join(MPI.Get_library_version().splitlines()[0].split(",")[0].split()))
-    told = launcher.variable if launcher else "PMIx"
-    yield Diagnosis("launcher", f"{comm.size} ranks, as told by {told}; hosts: {len(hosts)}")
+    yield Diagnosis(
+        "launcher", f"{comm.size} ranks, as told by {launcher and launcher.variable}; hosts: {len(hosts)}"
+    )
     remedy = "" if whole == comm.size else "Try another network, as with UCX_TLS=tcp, or another MPI."
     yield Diagnosis("exchange", f"1 MiB reached {whole} of {comm.size} ranks in {seconds:.2f} s", remedy)
 

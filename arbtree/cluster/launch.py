@@ -5,7 +5,7 @@ Nothing here imports NumPy before the rank's share of cores is known.
 
 import gc
 import hashlib
-import os
+import signal
 import socket
 import sys
 import time
@@ -21,7 +21,7 @@ from arbtree.cluster.launchers import (
     slurm_wait_seconds,
 )
 from arbtree.cluster.liveness import LivenessWatch
-from arbtree.cluster.resources import allowed_cores, core_share, limit_threads
+from arbtree.cluster.resources import allowed_cores, core_share, limit_threads, spare_address_space
 from arbtree.cluster.shutdown import Outcome, on_stop_signal, supervise
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ _YOUNG_OBJECTS = 100_000  # between collections; the usual 700 slows imports
 def launch(job: Job) -> NoReturn:
     """Run `job` on every rank, print the first failure, and exit with its status."""
     gc.set_threshold(_YOUNG_OBJECTS)
+    spare_address_space()
     launcher = find_launcher()
-    several = launcher.size > 1 if launcher else "PMIX_RANK" in os.environ  # PMIx names no size
-    status = _run_as_rank(job, launcher) if several else _run_alone(job)
+    status = _run_as_rank(job, launcher) if launcher and launcher.size != 1 else _run_alone(job)
     gc.freeze()  # which spares the exit a last collection
     sys.exit(status)
 
@@ -47,16 +47,16 @@ def launch(job: Job) -> NoReturn:
 def _run_alone(job: Job) -> int:
     from arbtree.cluster.communicator import Communicator
 
-    on_stop_signal(Outcome.exit_now)
+    on_stop_signal(Outcome.exit_now, urgent=[signal.SIGINT])  # no launcher copies a Ctrl-C
     if (outcome := job(Communicator())).status:
         outcome.exit_now()  # other threads may still be inside a kernel
     return 0
 
 
-def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
+def _run_as_rank(job: Job, launcher: Launcher) -> int:
     from arbtree.cluster.mpi import MpiTransport
 
-    choose_library()
+    choose_library(launcher)
     try:
         transport = MpiTransport()
     except (ImportError, RuntimeError) as error:
@@ -64,11 +64,11 @@ def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
         return _restart_or_refuse(
             launcher, f"MPI cannot be loaded ({reason}). Name its library in MPI4PY_LIBMPI."
         )
-    if launcher and launcher.size != transport.size:
+    if not launcher.agrees_with(transport.size):
         transport.close()
         return _restart_or_refuse(
             launcher,
-            f"the launcher started {launcher.size} ranks ({launcher.variable}), but MPI sees "
+            f"the launcher started {launcher.fewest_ranks} ranks ({launcher.variable}), but MPI sees "
             f"{transport.size}: they belong to different MPIs. Use the mpirun that is installed beside "
             "arbtree, or `srun --mpi=pmi2`, or name the launcher's own library in MPI4PY_LIBMPI.",
         )
@@ -77,15 +77,15 @@ def _run_as_rank(job: Job, launcher: Launcher | None) -> int:
     return supervise(transport, watch, lambda: job(comm))
 
 
-def _restart_or_refuse(launcher: Launcher | None, reason: str) -> int:
+def _restart_or_refuse(launcher: Launcher, reason: str) -> int:
     """For ranks that cannot reach each other."""
-    if launcher and is_bare_slurm_task():
+    if is_bare_slurm_task(launcher):
         if launcher.rank or not (seconds := slurm_wait_seconds()):
             restart_with_pmi(launcher)
         reason = (
             f"this site's srun starts no MPI by default, and has a WaitTime of {seconds} s. Add --mpi=pmi2."
         )
-    if launcher and launcher.rank:
+    if launcher.rank:
         time.sleep(2)  # a launcher may kill rank 0 at the first exit, before it has spoken
         return 1
     return Outcome.error(reason).announce()

@@ -11,13 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-# The variables for a launcher's size and rank. Slurm's come last, since an mpirun inside an allocation
-# starts its daemons with srun, and its ranks inherit that step's count.
+# The variable that shows each launcher, and the one with its rank. Slurm's come after mpirun's, since
+# an mpirun inside an allocation starts its daemons with srun, and its ranks inherit that step's count.
 _VARIABLES = {
     "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
     "PMI_SIZE": "PMI_RANK",
+    "PMI_PORT": "PMI_ID",  # `mpiexec -pmi-port`, which gives no size
     "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
+    "PMIX_RANK": "PMIX_RANK",  # nor does PMIx
 }
+_SIZELESS = ("PMI_PORT", "PMIX_RANK")
+_MPIRUN_MARKS = {"OMPI_COMM_WORLD_SIZE", "MPI_LOCALRANKID"}  # set by Open MPI's and MPICH's, never by srun
 _STEP = {
     "--nodelist": "SLURM_STEP_NODELIST",
     "--nodes": "SLURM_STEP_NUM_NODES",
@@ -30,15 +34,33 @@ _OPEN_MPI = "libmpi.40.dylib" if sys.platform == "darwin" else "libmpi.so.40"  #
 
 @dataclass(frozen=True)
 class Launcher:
-    variable: str  # which gave the size
-    size: int
+    variable: str  # which shows it
+    size: int | None  # None where only MPI can tell
     rank: int
+
+    @property
+    def speaks_pmi(self) -> bool:
+        return self.variable.startswith("PMI_")
+
+    @property
+    def fewest_ranks(self) -> int:
+        return self.size or max(self.rank + 1, int(os.environ.get("MPI_LOCALNRANKS", 0)))
+
+    def agrees_with(self, size: int) -> bool:
+        """Whether MPI, which counts `size` ranks, can have joined all that this launcher started."""
+        return size == self.size if self.size else size >= self.fewest_ranks
 
 
 def find_launcher() -> Launcher | None:
-    for size, rank in _VARIABLES.items():
-        if os.environ.get(size, "").isdecimal() and not (size.startswith("SLURM") and _typed_in_a_step()):
-            return Launcher(size, int(os.environ[size]), int(os.environ.get(rank, 0)))
+    """A command typed in an interactive step has none, though it inherits the variables of srun's PMI."""
+    if not _MPIRUN_MARKS & os.environ.keys() and _typed_in_a_step():
+        return None
+    for variable, rank in _VARIABLES.items():
+        value = os.environ.get(variable, "")
+        if value and (variable in _SIZELESS or value.isdecimal()):
+            return Launcher(
+                variable, None if variable in _SIZELESS else int(value), int(os.environ.get(rank, 0))
+            )
     return None
 
 
@@ -47,18 +69,18 @@ def own_mpirun() -> str | None:
     return shutil.which("mpirun", path=sysconfig.get_path("scripts"))
 
 
-def choose_library() -> None:
+def choose_library(launcher: Launcher) -> None:
     """Open MPI's launcher and Slurm's PMIx plug-in speak a protocol that the bundled MPICH does not."""
-    if "PMI_SIZE" not in os.environ and {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK"} & os.environ.keys():
+    if launcher.variable == "OMPI_COMM_WORLD_SIZE" or ("PMIX_RANK" in os.environ and not launcher.speaks_pmi):
         program = shutil.which("ompi_info")
         folders = [Path(program).resolve().parents[1] / name for name in ("lib", "lib64")] if program else []
         libraries = [*(str(folder / _OPEN_MPI) for folder in folders), _OPEN_MPI]
         os.environ.setdefault("MPI4PY_LIBMPI", os.pathsep.join(libraries))
 
 
-def is_bare_slurm_task() -> bool:
+def is_bare_slurm_task(launcher: Launcher) -> bool:
     """Whether srun started this very program with no PMI. A script's tasks might each run another one."""
-    return _is_slurm_task() and "PMI_SIZE" not in os.environ and bool(shutil.which("srun"))
+    return _is_slurm_task() and not launcher.speaks_pmi and bool(shutil.which("srun"))
 
 
 def slurm_wait_seconds() -> int:

@@ -3,14 +3,21 @@
 import os
 import re
 import resource
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from arbtree.errors import UserError
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Counts of cores, of which the first that is set holds.
 _OF_A_PROCESS = ("ARBTREE_CORES", "OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK", "NCPUS")  # the last is PBS's
 _OF_ALL_RANKS = ("SLURM_CPUS_ON_NODE", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")  # Torque, SGE, LSF
+_LEAST_ADDRESS_SPACE = 700_000_000  # bytes, with Arrow, MPI and Numba's compiler loaded
+_MAPPED_ONLY = 300_000_000  # the part of the libraries that is never read
+_STACKS_A_CORE = 32 << 20  # for a thread that reads and one that computes
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -24,6 +31,8 @@ def allowed_cores() -> list[int]:
 def core_share(neighbours: int = 1) -> int:
     """The threads that a process may run, if `neighbours` processes are bound to the same cores."""
     share = host_cores() // neighbours
+    if limit := address_space_limit():
+        share = min(share, limit // (8 * _STACKS_A_CORE))  # an eighth of it for stacks
     return max(1, min(share, _count(*_OF_A_PROCESS) or share))
 
 
@@ -56,6 +65,41 @@ def host_memory() -> int:
     granted = _count("SLURM_MEM_PER_NODE") or _count("SLURM_MEM_PER_CPU") * _count("SLURM_CPUS_ON_NODE")
     machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(machine, (granted << 20) or machine, *(limit for (limit,) in limits))
+
+
+def address_space_limit() -> int | None:
+    """The bytes that this process may map, under `ulimit -v`, Grid Engine's `h_vmem` or PBS's `pvmem`."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return None if limit == resource.RLIM_INFINITY else limit
+
+
+def process_memory() -> int:
+    """The resident bytes that one process may hold: the host's, or what its address space has left."""
+    if not (limit := address_space_limit()):
+        return host_memory()
+    return min(host_memory(), limit - _MAPPED_ONLY - _STACKS_A_CORE * core_share())
+
+
+def require_address_space() -> None:
+    """Arrow hangs where it cannot start a thread, and other libraries fail to load with misleading errors."""
+    if (limit := address_space_limit()) and limit < _LEAST_ADDRESS_SPACE:
+        raise UserError(
+            f"A process may map only {limit / 1e6:,.0f} MB here, and arbtree needs "
+            f"{_LEAST_ADDRESS_SPACE / 1e6:,.0f} MB for its libraries. Raise `ulimit -v`, or the job's "
+            "limit on virtual memory, such as h_vmem."
+        )
+
+
+def spare_address_space() -> None:
+    """Under a limit, stop the libraries from reserving gigabytes. Call it before importing any of them."""
+    if address_space_limit() and sys.platform == "linux":
+        import ctypes
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # for child processes
+        with suppress(AttributeError):  # musl has no arenas
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def peak_resident_bytes() -> int:

@@ -4,14 +4,17 @@ The job runs in a thread of its own, so that a rank hears of a failure or a sign
 Each rank reports its outcome to rank 0, which answers all with the first failure, or with success.
 """
 
+import math
 import os
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from arbtree.cluster.liveness import LivenessWatch
@@ -20,7 +23,11 @@ from arbtree.data.temporary import discard_temporary_files
 if TYPE_CHECKING:
     from arbtree.cluster.mpi import MpiTransport
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+# LSF and Grid Engine send these before a kill. A job script must ignore them to outlive them, so they are
+# caught even where this process inherits that.
+_KILL_WARNINGS = (signal.SIGUSR2, signal.SIGXCPU)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, *_KILL_WARNINGS)
+_COPY_SECONDS = 3  # within which a launcher forwards a signal; Open MPI's waits one
 _WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job runs
 _LEAVE_SECONDS = 5  # for MPI to shut down after a failure
 _STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
@@ -60,16 +67,47 @@ class Outcome:
         os._exit(self.announce())
 
 
-def on_stop_signal(stop: Callable[[Outcome], None]) -> None:
+def on_stop_signal(stop: Callable[[Outcome], None], urgent: Collection[int] = ()) -> None:
+    """Call `stop` at a signal, unless it is the request for a `graceful_stop`, or a copy of that request.
+
+    A scheduler signals every process of a job, and the launcher among them forwards a copy. SIGXCPU comes
+    again every second. An `urgent` signal is never taken for a copy.
+    """
+    requested_at = -math.inf
+
     def handle(number: int, _: object) -> None:
+        nonlocal requested_at
+        is_copy = number == signal.SIGXCPU or time.monotonic() - requested_at < _COPY_SECONDS
         if _stop_requests and not _stop_requests[-1].is_set():
+            requested_at = time.monotonic()
             _stop_requests[-1].set()
-        else:
+        elif math.isinf(requested_at) or number in urgent or not is_copy:
             stop(Outcome.of_signal(number))
 
     for number in STOP_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        if number == signal.SIGUSR1 and _usr1_announces_a_pause():
+            signal.signal(number, signal.SIG_IGN)
+        elif number in _KILL_WARNINGS or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, handle)
+
+
+def _usr1_announces_a_pause() -> bool:
+    """So it does in a Grid Engine job with `qsub -notify`. Without that, it warns of the limit `s_rt`."""
+    if not {"SGE_ROOT", "JOB_ID"} <= os.environ.keys():
+        return False
+    with suppress(KeyError, OSError):
+        return b"notify=0" not in Path(os.environ["SGE_JOB_SPOOL_DIR"], "config").read_bytes().splitlines()
+    return True
+
+
+@contextmanager
+def shielding_children() -> Iterator[None]:
+    """A process that this thread starts within the block is deaf to stop signals, from its first moment."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.ordered_map import serve
 from arbtree.cluster.resources import THREAD_VARIABLES, host_memory
+from arbtree.cluster.shutdown import shielding_children
 from arbtree.search.cache import Cache
 from arbtree.search.jobs import CANCELLED, TIMED_OUT, Failure, Job, JobResult
 from arbtree.search.splits import SearchSplits
@@ -40,11 +41,11 @@ _CHILD_BYTES, _COPIES = 400 << 20, 8  # a child needs about so much, and so many
 
 
 class Child:
-    """Runs a module that calls `work_for_parent`, in a session of its own that Ctrl-C does not reach."""
+    """Runs a module that calls `work_for_parent`. A signal to the whole job leaves its parent to end it."""
 
     def __init__(self, module: str) -> None:
         self.pipe, far_end = Pipe()
-        with far_end:
+        with far_end, shielding_children():
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(far_end.fileno()), str(os.getpid())],
                 stdin=subprocess.DEVNULL,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.resources import host_memory
+from arbtree.cluster.resources import host_memory, process_memory
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.store import Manifest
 from arbtree.data.tables.reading import MAX_SHARDS
@@ -35,10 +35,13 @@ class MemoryLimit:
     def of(cls, comm: Communicator, memory: int | None, leaves: int) -> "MemoryLimit":
         """Ranks without a leaf hold next to nothing."""
         ranks = min(comm.on_this_host().size, leaves)
-        if memory and memory < host_memory():
+        if memory and memory < process_memory():
             return cls(memory, "--memory")
         source = "the job's memory" + (f" over {ranks} ranks of a host" if ranks > 1 else "")
-        return cls(_LIBRARIES + (host_memory() - _LIBRARIES) // ranks, source, ranks)
+        share = _LIBRARIES + (host_memory() - _LIBRARIES) // ranks
+        if process_memory() < share:
+            return cls(process_memory(), "what the limit on its virtual memory leaves")
+        return cls(share, source, ranks)
 
 
 def root_room(manifest: Manifest, settings: TreeSettings, memory: int | None) -> int:

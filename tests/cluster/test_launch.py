@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -47,6 +48,27 @@ def test_a_launcher_of_another_mpi_is_refused_with_both_counts():
     result = subprocess.run([sys.executable, *RANKS, "talk"], env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (1, "")
     assert "started 4 ranks" in result.stderr and "MPI sees 1" in result.stderr
+
+
+def test_ranks_that_are_told_only_a_port_are_one_job():
+    command = [Path(sys.executable).with_name("mpiexec"), "-pmi-port", "-n", "2", sys.executable, *RANKS]
+    output = subprocess.check_output([*command, "talk"], stdin=subprocess.DEVNULL, timeout=60)
+    assert json.loads(output)["gathered"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "variables", [{"PMIX_RANK": "0", "SLURM_STEP_NUM_TASKS": "1"}, {"PMI_SIZE": "2", "PMI_RANK": "0"}]
+)
+def test_a_command_typed_in_an_interactive_step_runs_alone_whatever_its_pmi(variables):
+    """`pty.spawn` gives it a controlling terminal, as `srun --pty` does."""
+    shell = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) != 0)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", shell, sys.executable, "-m", "arbtree", "--version"],
+        env=os.environ | {"SLURM_PTY_PORT": "1", "SLURM_STEP_ID": "0", **variables},
+        stdin=subprocess.DEVNULL,
+        timeout=60,
+    )
+    assert output.startswith(b"arbtree ")
 
 
 def test_one_process_in_a_larger_allocation_has_no_launcher(monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 from arbtree.cluster import resources
 from arbtree.cluster.communicator import Communicator
+from arbtree.training.memory import MemoryLimit
 
 VERSION_1 = {
     "membership": "4:memory:/job/step\n1:cpu,cpuacct:/job/step\n0::/\n",
@@ -74,3 +75,9 @@ def test_a_job_has_a_task_a_node_unless_slurm_or_pbs_says_more(tmp_path):
         os.environ[name] = str(value)
         counts.append(resources.granted_tasks())
     assert counts == [0, 2, 8, 3]
+
+
+def test_a_limit_on_address_space_bounds_the_threads_and_the_memory_of_each_process(monkeypatch):
+    monkeypatch.setattr(resources, "address_space_limit", lambda: 1 << 30)
+    assert 1 < resources.core_share() < 8 and 400e6 < resources.process_memory() < 800e6
+    assert MemoryLimit.of(Communicator(), None, 4).bytes == resources.process_memory()

@@ -12,15 +12,20 @@ from arbtree.cluster.diagnostics import check_host, check_ranks
 from arbtree.errors import UserError
 
 
-@click.command(epilog=options.example("arbtree doctor", "srun -N 2 arbtree doctor"))
+@click.command(epilog=options.example("arbtree doctor", "srun -N 2 arbtree doctor --compile"))
+@click.option("--compile", "compiles", is_flag=True, help="First fill the kernel cache, on each host.")
 @options.as_json
 @click.pass_obj
-def doctor(comm: Communicator, as_json: bool) -> None:
+def doctor(comm: Communicator, compiles: bool, as_json: bool) -> None:
     """Check MPI, the launcher, the cache and the file system.
 
     Alone, it starts two ranks with the mpirun on PATH. Under a launcher, it checks that job's ranks and
     hosts. Of the other hosts it shows only faults.
     """
+    if compiles and comm.on_this_host().is_leader:
+        from arbtree.cli.warm_up import warm_up
+
+        warm_up(click.get_current_context().find_root().command, comm.cores)
     diagnoses = check_ranks(comm)
     own = tuple(check_host(comm)) if comm.on_this_host().is_leader else ()
     hosts = comm.gather((socket.gethostname(), own))

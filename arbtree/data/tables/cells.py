@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -60,12 +61,22 @@ def declared_kind(declared: pa.DataType | None) -> str | None:
     return next((kind for kind, fits in kinds.items() if fits(declared)), None)
 
 
+def normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """In a composed form of Unicode. Up to version 25, Arrow's `utf8_normalize` only decomposes."""
+    foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    if not foreign.true_count:
+        return texts
+    coded = texts.filter(foreign).dictionary_encode()
+    composed = [unicodedata.normalize(form, text) for text in coded.dictionary.to_pylist()]
+    return pc.replace_with_mask(texts, foreign, pa.array(composed, texts.type).take(coded.indices))
+
+
 def tidy(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
     """Texts without padding and with one form of each accent. Blanks, `?` and `missing` become null."""
     texts = as_text(cells)
     letters, _ = bytes_of(texts)
     if letters.max(initial=0) > 127:
-        texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
+        texts = normalized(pc.utf8_trim_whitespace(texts), "NFC")
     if letters.min(initial=255) <= ord('"'):
         texts = pc.ascii_trim(texts, " \t\r\n\0")
         if pc.any(pc.starts_with(texts, '"')).as_py():  # after `, ` the parser takes quotes for text

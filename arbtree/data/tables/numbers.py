@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree.data.tables.cells import NO_TEXT, flags, tidy
+from arbtree.data.tables.cells import NO_TEXT, flags, normalized, tidy
 
 # These are missing among numbers or dates, and values among words.
 NOT_AVAILABLE = tuple(r"NA N/A n/a na #N/A <NA> NaN nan NaT NULL null None \N . - --".split())  # noqa: SIM905
@@ -65,7 +65,7 @@ def parse_numbers(cells: pa.Array) -> ParsedNumbers:
     under = {mark: np.full(len(texts), np.nan) for mark in OTHER_MARK}
     units = np.full(len(texts), "", object)
     if pc.match_substring_regex(texts, r"^[^a-z]{0,8}(?:\d|(?i:inf|nan))").true_count:
-        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+        texts = pc.replace_substring(normalized(texts, "NFKC"), "−", "-")
         texts = pc.replace_substring(texts, "’", "'")
         for pattern, read in (_AMOUNT, _quantities), (_TIME, _times):
             places = np.flatnonzero(

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from arbtree.search import splits
+from tests.cluster.faults import processes_here
 
 QUICK = ("--scheme", "?transform | bayes", "--scheme", "cart")
 SAMPLING = ("-c", "from arbtree.search import splits; splits.MOST_ROWS = 200; import arbtree.__main__")
@@ -85,14 +87,21 @@ def test_a_winner_whose_tree_would_not_fit_keeps_the_model_of_the_sample(arbtree
     assert result.json["rows"] < 300 and "memory" in result.stderr
 
 
-def test_ctrl_c_leaves_the_best_model_so_far(arbtree):
+@pytest.mark.parametrize(
+    ("launcher", "number"),
+    [([], signal.SIGINT), ([Path(sys.executable).with_name("mpirun"), "-n", "2"], signal.SIGTERM)],
+)
+def test_a_signal_to_every_process_leaves_the_best_model_so_far(arbtree, launcher, number):
     command = [sys.executable, "-m", "arbtree", "search", write_table("t.csv", 200), *QUICK, "--budget", "1h"]
-    with subprocess.Popen([*command, "--cache", "kept"], stdout=subprocess.DEVNULL) as process:
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*launcher, *command, "--cache", "kept"], **pipes) as process:
         while not any(Path().glob("kept/*/*.arb")):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.1)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
+        for pid in processes_here():
+            if b"hydra_pmi_proxy" not in Path(f"/proc/{pid}/cmdline").read_bytes():
+                os.kill(pid, number)
+        assert b"failed" not in process.communicate(timeout=60)[1] and process.returncode == 0
     assert arbtree("evaluate", "best.arb", "t.csv", "--json").json["rows"] == 200
 
 
