@@ -4,6 +4,7 @@ Throughout, `labels` and `weights` are [row], and `probabilities` is [row, class
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,10 +42,26 @@ def log_loss(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray)
 
 def average_precision(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
     """The mean over the classes that occur, but for the largest, which is the background."""
-    present = np.bincount(labels, weights, 1)
-    sought = [label for label in np.flatnonzero(present) if label != present.argmax()]
-    curves = (Curve.of(labels == label, probabilities[:, label], weights) for label in sought)
-    return _ratio(sum(curve.average_precision for curve in curves), len(sought))
+    curves = _curves(labels, probabilities, weights, background=np.bincount(labels, weights, 1).argmax())
+    return _mean([curve.average_precision for curve in curves])
+
+
+def roc_auc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """The mean over the classes that occur, each against the rest. Two classes have the same."""
+    background = 0 if probabilities.shape[1] == 2 else None
+    return _mean([curve.roc_auc for curve in _curves(labels, probabilities, weights, background)])
+
+
+def _curves(
+    labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, background: np.intp | int | None
+) -> Iterator["Curve"]:
+    for label in np.flatnonzero(np.bincount(labels, weights)):
+        if label != background:
+            yield Curve.of(labels == label, probabilities[:, label], weights)
+
+
+def _mean(figures: Sequence[float]) -> float:
+    return _ratio(sum(figures), len(figures))
 
 
 def confusion(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

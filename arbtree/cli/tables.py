@@ -54,6 +54,7 @@ _READING = {
     "numeric": _column("A column of numbers, even if it looks like an id.", multiple=True),
     "weight": _column("A column of row weights."),
     "group": _column("A column whose equal rows must share a fold."),
+    "time": _column("Dates or numbers that order the rows, or `row`. Models are then tested on later rows."),
     "no_header": {"is_flag": True, "help": "The first row is data."},
     "skip": {"type": click.IntRange(0, 2**30), "metavar": "N", "help": "Rows above the header."},
     "encoding": {"metavar": "NAME", "callback": _encoding, "help": "Of a text file.  [default: utf-8]"},
@@ -103,7 +104,7 @@ def _bundled(kind: type, options: Mapping[str, Any]) -> Callable[[Command], Comm
     return decorate
 
 
-_KINDS_OF_COLUMN = ("ignore", "sequence", "categorical", "numeric", "group")
+_KINDS_OF_COLUMN = ("ignore", "sequence", "categorical", "numeric", "group", "time")
 reading_options = _bundled(Reading, _READING)
 sharding_options = _bundled(Sharding, _SHARDING)
 # For a command that has a model, which settles the kinds of column.
@@ -118,14 +119,15 @@ model_reading_options = _bundled(
 def open_shards(
     data: Path, reading: Reading, sharding: Sharding, comm: "Communicator", scratch: Path | None = None
 ) -> Iterator["ShardFolder"]:
-    """A shard folder as it is, or a table, which is sharded into a temporary folder in `scratch`."""
+    """A shard folder, or a table. Shards that must first be made go into a temporary folder in `scratch`."""
     from arbtree.data.store import ShardFolder, is_shard_folder
-    from arbtree.training.local_shards import on_each_host
+    from arbtree.training.local_shards import on_each_host, resharded
 
     check_input(data, comm)
     if is_shard_folder(data):
-        _refuse_options(data, reading, dataclasses.replace(sharding, seed=0))
-        yield ShardFolder(data)
+        _refuse_options(data, reading)
+        with resharded(ShardFolder(data), sharding, comm, scratch) as shards:
+            yield shards
         return
 
     def write(folder: Path) -> None:
@@ -162,14 +164,22 @@ def check_input(path: Path, comm: "Communicator") -> None:
         raise UserError("A launcher does not pass standard input or a pipe to all ranks. Save it as a file.")
 
 
-def _refuse_options(folder: Path, *values: Any) -> None:
-    for value in values:
-        for field in dataclasses.fields(value):
-            if getattr(value, field.name) != field.default:
-                raise UserError(
-                    f"{_flag(field.name)} is for a table, and {folder} is already sharded. "
-                    "Give it to `arbtree shard`, or name the table here."
-                )
+def _refuse_options(folder: Path, reading: Reading) -> None:
+    if words := as_arguments(reading):
+        raise UserError(
+            f"{words[0]} is for a table, and {folder} is already sharded. "
+            "Give it to `arbtree shard`, or name the table here."
+        )
+
+
+def as_arguments(reading: Reading) -> list[str]:
+    """The options that give `reading`."""
+    words = []
+    for field in dataclasses.fields(reading):
+        if (given := getattr(reading, field.name)) != field.default:
+            for value in given if isinstance(given, tuple) else [given]:
+                words += [_flag(field.name)] if value is True else [_flag(field.name), str(value)]
+    return words
 
 
 def print_summary(summary: "Summary") -> None:

@@ -27,6 +27,7 @@ class Rows:
     groups: Longs | None = None  # rows that share one are never split between training and testing
     hashes: LongTable | None = None  # [row, many-valued column] of each value's text; 0 is missing
     originals: Longs | None = None  # shared by a row and its copies, see `copies`
+    times: Doubles | None = None  # where given, the latest rows are the ones held out
 
     @classmethod
     def unlabelled(cls, layout: FeatureLayout, packed: np.ndarray, ids: np.ndarray) -> "Rows":

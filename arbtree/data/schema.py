@@ -9,7 +9,7 @@ import numpy as np
 import native_kernels as kernels
 from arbtree.codec import Doubles, stored
 from arbtree.data.feature_layout import BYTE_VALUES, MISSING, FeatureLayout, bin_numbers
-from arbtree.errors import require
+from arbtree.errors import UserError, abridged, require
 
 BASES = "ACGT"
 PAGE = BYTE_VALUES - 2  # categories in one attribute, beside "missing" and "on another page"
@@ -161,6 +161,7 @@ class Schema:
     header: bool = True  # whether the source named its columns
     missing: tuple[str, ...] = ()  # the texts given as --missing
     label_type: str | None = None  # "boolean", "integer", "float" or "text", where the source declared one
+    time: str | None = None  # the column that orders the rows in time, or reading.FILE_ORDER
 
     def __post_init__(self) -> None:
         require(self.layout.classes == len(set(self.classes)), "it has a class twice")
@@ -175,6 +176,11 @@ class Schema:
             require(len(sizes) <= MAX_ATTRIBUTES, "it has too many attributes")
         many_valued = sum(isinstance(column, ManyValuedColumn) for column in self.columns)
         return FeatureLayout(tuple(sizes), tuple(ordered), len(self.classes), many_valued)
+
+    def class_named(self, label: str) -> int:
+        if label not in self.classes:
+            raise UserError(f"There is no class {label!r}. The classes are {abridged(self.classes, 12)}.")
+        return self.classes.index(label)
 
     def encode(self, values: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """`Rows.packed` and `Rows.numbers`, from an array for each column as its `codes` takes it."""

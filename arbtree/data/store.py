@@ -91,6 +91,7 @@ def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None
         "weights": None if (rows.weights == 1).all() else rows.weights,
         "groups": rows.groups,
         "hashes": rows.hashes,
+        "times": rows.times,
         "name_text": names and names.text,
         "name_offsets": names and names.offsets,
     }
@@ -128,6 +129,7 @@ class ShardFolder:
             arrays["ids"].astype(np.int64),
             arrays.get("groups"),
             arrays.get("hashes"),
+            times=arrays.get("times"),
         )
 
     def names(self, shard: int) -> Names | None:
@@ -201,10 +203,12 @@ def _check(arrays: Mapping[str, np.ndarray], schema: Schema, rows: int) -> None:
         "weights": (np.float64, (rows,)),
         "groups": (np.int64, (rows,)),
         "hashes": (np.int64, (rows, layout.many_valued)),
+        "times": (np.float64, (rows,)),
         "name_text": (np.uint8, (arrays.get("name_text", np.empty(0)).size,)),
         "name_offsets": (np.int64, (rows + 1,)),
     }
     needed = {"packed", "numbers", "labels", "ids", *["hashes"] * bool(layout.many_valued)}
+    needed |= {"times"} if schema.time else set()
     require(needed <= arrays.keys() <= expected.keys(), "it lacks a part")
     for name, array in arrays.items():
         kind, shape = expected[name]

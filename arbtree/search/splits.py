@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from arbtree.data.rows import MANY_GROUPS, Rows, concatenate
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.splits.folds import MAX_FOLDS, fold_of_each
 from arbtree.data.splits.holdout import units_to_spare
+from arbtree.data.splits.timeline import Timeline, times_of
 from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
 from arbtree.tree.filtered import copies_in, parts_of, tied
@@ -86,6 +87,10 @@ class SearchSplits:
 
 def cross_validated(rows: Rows, seed: int) -> SearchSplits:
     rows = _shuffled(rows, seed)
+    if (timeline := Timeline.of(Parts.of(rows))) and (
+        since := timeline.start_of_latest(1 / FOLDS)
+    ) is not None:
+        return _tested_on(rows, times_of(rows) >= since, seed)
     wanted = _rows_to_test(rows)
     audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive_seed(seed, "audit")) == 0
     folds = np.full(len(rows), _AUDITED, np.int32)
@@ -94,6 +99,12 @@ def cross_validated(rows: Rows, seed: int) -> SearchSplits:
     tests = [rows[folds == fold] for fold in range(FOLDS)]
     run = math.ceil(_ENOUGH_TESTED / len(tests[0]))
     return SearchSplits(rows, folds, tuple(tests[:run]), rows[folds == _AUDITED], seed)
+
+
+def _tested_on(rows: Rows, latest: np.ndarray, seed: int) -> SearchSplits:
+    """One fold, in which only the final fit learns from the `latest` rows."""
+    splits = validated_on(rows[~latest], rows[latest], seed)
+    return replace(splits, rows=rows, folds=np.where(latest, _AUDITED, _NO_FOLD).astype(np.int32))
 
 
 def validated_on(rows: Rows, validation: Rows, seed: int) -> SearchSplits:

@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class SweepHeader:
     settings: int  # how many
     criterion: str  # the score that suits the classes
     sweep: str  # a digest of the data and the options
+    train_on: str = field(default="", compare=False)  # DATA and the options that `train` needs to read it
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,13 @@ def _pooled(folds: Sequence[Score], repeats: int) -> Score:
     return replace(score, accuracy_sd=math.sqrt((within + between) / (repeats * len(folds) - 1)))
 
 
-def _cells(kind: type, row: Row) -> dict[str, Any]:
-    """For the fields of a dataclass. A figure that is not defined is empty or null."""
-    types = kind.__annotations__.items()
-    return {name: convert(math.nan if row[name] in (None, "") else row[name]) for name, convert in types}
+def _cells(kind: Any, row: Row) -> dict[str, Any]:
+    """For the fields of a dataclass. Those with a default may be absent. An undefined figure is empty."""
+    given = [each for each in fields(kind) if each.name in row or each.default is MISSING]
+    types: dict[str, Any] = {each.name: each.type for each in given}
+    return {
+        name: convert(math.nan if row[name] in (None, "") else row[name]) for name, convert in types.items()
+    }
 
 
 def _typed(cell: object) -> object:

@@ -5,18 +5,27 @@ import operator
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from arbtree import metrics
 from arbtree.cluster.communicator import Communicator
-from arbtree.codec import stored
+from arbtree.codec import FloatTable, Ints, Longs, stored
 from arbtree.data.rows import Shards, batches, concatenate
 from arbtree.learners.recipe import Model
 from arbtree.tree.filtered import own_shards
 from arbtree.tree.trained import Outline
 
-MEANS = ("accuracy", "balanced_accuracy", "log_loss", "average_precision")  # each a function of `metrics`
+MEANS = ("accuracy", "balanced_accuracy", "log_loss", "average_precision", "roc_auc")  # from `metrics`
+
+
+@stored("fold predictions")
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    ids: Longs
+    labels: Ints
+    probabilities: FloatTable
 
 
 @stored("fold score")
@@ -30,13 +39,17 @@ class Score:
     rows: int  # that were scored
     seconds: float
     accuracy_sd: float = math.nan  # over the folds
+    roc_auc: float = math.nan
+    predictions: tuple[Predictions, ...] = ()  # of each fold, where they are kept
 
     @classmethod
-    def of(cls, scored: Sequence[np.ndarray], outline: Outline, seconds: float) -> "Score":
+    def of(cls, scored: Sequence[np.ndarray], outline: Outline, seconds: float, keep: bool) -> "Score":
+        labels, probabilities, weights, ids = scored
         return cls(
-            **{name: getattr(metrics, name)(*scored) for name in MEANS},
+            **{name: getattr(metrics, name)(labels, probabilities, weights) for name in MEANS},
+            predictions=(Predictions(ids, labels, probabilities.astype(np.float32)),) if keep else (),
             largest_arbiter_share=outline.largest_arbiter_set / outline.rows,
-            rows=len(scored[0]),
+            rows=len(labels),
             seconds=seconds,
         )
 
@@ -50,14 +63,15 @@ class Score:
             rows=sum(fold.rows for fold in folds),
             seconds=sum(fold.seconds for fold in folds),
             accuracy_sd=statistics.stdev(accuracies) if len(folds) > 1 else math.nan,
+            predictions=tuple(chain.from_iterable(fold.predictions for fold in folds)),
         )
 
 
 def classified(model: Model, test: Shards, comm: Communicator) -> list[np.ndarray]:
-    """Labels, probabilities and weights, on the leader. Each rank classifies its own shards."""
+    """Labels, probabilities, weights and ids, on the leader. Each rank classifies its own shards."""
     filled = [shard for shard in own_shards(test, comm) if test.sizes[shard]]
     pieces = (concatenate([test.read(shard) for shard in batch]) for batch in batches(test, filled))
-    own = tuple((rows.labels, model.probabilities(rows), rows.weights) for rows in pieces)
+    own = tuple((rows.labels, model.probabilities(rows), rows.weights, rows.ids) for rows in pieces)
     return [np.concatenate(column) for column in zip(*comm.reduce(own, operator.add) or (), strict=True)]
 
 

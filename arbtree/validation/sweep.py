@@ -17,7 +17,6 @@ from arbtree.data.tables.reading import Sharding
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
 from arbtree.training.preflight import dry_run
-from arbtree.tree.filtered import for_learning
 from arbtree.tree.grow import Growth, leaf_a_shard
 from arbtree.tree.merges.rule import Merge, Subtree, Task
 from arbtree.tree.settings import TreeSettings
@@ -49,6 +48,7 @@ class FoldPlan:
     folds: int
     repeats: int
     only: int | None = None  # the one fold to test on in each repeat, from 1
+    keeps_predictions: bool = False
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Each repeat and fold, from 0."""
@@ -136,12 +136,9 @@ class Sweep:
 
     def _scores(self, job: _Job, shards: Shards, subcomm: Communicator) -> tuple[Score, ...]:
         """Of each of the family's members, on the leader."""
-        folds = self.source.unit_counts.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
+        folds = self.source.folds(self.splits.folds, job.family.sharding.seed, job.repeat)
         manifest = self.source.folder.manifest
-        training = for_learning(
-            self.source.part(shards, lambda rows: folds.of(rows) != job.fold, subcomm), manifest
-        )
-        test = self.source.part(shards, lambda rows: folds.of(rows) == job.fold, subcomm)
+        training, test = self.source.split(shards, folds, job.fold, subcomm)
         leaves: dict[Any, Subtree] = {}
         scores = []
         for settings in job.family.members:
@@ -151,7 +148,9 @@ class Sweep:
             growth.merge = _SharingLeaves(growth.merge, leaves)
             root = subcomm.broadcast(growth.grow())
             if scored := classified(root.model, test, subcomm):
-                scores.append(Score.of(scored, root.outline, time.monotonic() - start))
+                scores.append(
+                    Score.of(scored, root.outline, time.monotonic() - start, self.splits.keeps_predictions)
+                )
         return tuple(scores)
 
 

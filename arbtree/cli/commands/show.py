@@ -102,7 +102,7 @@ def _of_shards(folder: ShardFolder) -> dict[str, Any]:
 
 def _of_schema(schema: Schema) -> dict[str, Any]:
     kinds = {column.name: type(column).__name__.removesuffix("Column").lower() for column in schema.columns}
-    roles = {role: getattr(schema, role) for role in ("label", "classes", "id", "weight", "group")}
+    roles = {role: getattr(schema, role) for role in ("label", "classes", "id", "weight", "group", "time")}
     return {**roles, "columns": kinds}
 
 

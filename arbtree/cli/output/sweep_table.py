@@ -10,12 +10,13 @@ from arbtree.tree.settings import AUTO, TreeSettings
 from arbtree.validation.array_jobs import SETTING, Row
 from arbtree.validation.scores import MEANS
 
+_LAST = "roc_auc"  # also after the columns of --fold, which scripts cut by position
 COLUMNS = (
     *("learner", "merge", "shards", "cap", "pairing", "partition"),
     *("accuracy", "accuracy_sd", "balanced_accuracy", "log_loss", "average_precision"),
     *("largest_arbiter_share", "rows", "arity", "arbiter", "seed", "fold", "seconds"),
 )
-_OPTIONAL = ("rows", "largest_arbiter_share", "balanced_accuracy", "seconds")  # on a narrow terminal
+_OPTIONAL = ("rows", "largest_arbiter_share", "balanced_accuracy", "seconds", _LAST)  # on a narrow terminal
 _SPEAK_FOR_THEMSELVES = ("learner", "merge", "pairing", "partition")
 
 plot_score = click.option(
@@ -27,11 +28,12 @@ plot_score = click.option(
 
 def printer(settings: Sequence[Row], as_json: bool, more: Sequence[str] = ()) -> report.RowPrinter:
     """Of COLUMNS and `more`. A terminal is too narrow for all: it leaves out `more` and fixed settings."""
+    header = (*COLUMNS, *more, _LAST)
     if as_json:
         show = report.json_lines()
-        return lambda row: show({name: row[name] for name in (*COLUMNS, *more)})
+        return lambda row: show({name: row[name] for name in header})
     fixed = set(SETTING) - {*COLUMNS[:3], *varied(settings)}
-    return report.running_table((*COLUMNS, *more), {*fixed, "fold", *more}, settings, _OPTIONAL)
+    return report.running_table(header, {*fixed, "fold", *more}, settings, _OPTIONAL)
 
 
 def conclude(rows: Sequence[Row]) -> None:
@@ -51,10 +53,9 @@ def _as_typed(row: Row) -> str:
     usual = {**vars(TreeSettings), "arbiter": row["learner"], "cap": AUTO if row["merge"] == AUTO else 1}
     choices = ("seed",) if row["shards"] == 1 else ("arbiter", "merge", "cap", "pairing", "arity", "seed")
     names = ["learner", *(name for name in choices if row[name] != usual[name])]
-    typed = " ".join(f"--{name} {shlex.quote(str(row[name]))}" for name in names)
-    if row["shards"] == 1:
-        return f"`baseline {typed}`."
-    return f"`train {typed}`, on {row['shards']} {row['partition']} shards."
+    command, sharding = ("baseline", []) if row["shards"] == 1 else ("train", ["shards", "partition"])
+    typed = " ".join(f"--{name} {shlex.quote(str(row[name]))}" for name in (*names, *sharding))
+    return f"`arbtree {command} {row['train_on'] or 'DATA'} {typed}`"
 
 
 def varied(rows: Sequence[Row], choices: Sequence[str] = SETTING) -> list[str]:

@@ -31,9 +31,6 @@ class UnitCounts:
     def of(cls, rows: Rows) -> "UnitCounts":
         return _summed(_units(rows), rows.labels, np.ones(len(rows), np.int64))
 
-    def class_counts(self, classes: int) -> np.ndarray:
-        return np.bincount(self.labels, self.counts, classes).astype(np.int64)
-
     def __add__(self, other: "UnitCounts") -> "UnitCounts":
         return _summed(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
@@ -62,6 +59,9 @@ class Folds:
     def of(self, rows: Rows) -> np.ndarray:
         """The fold of each row, which must be among those that were counted."""
         return self.folds[self.units.searchsorted(_units(rows))]
+
+    def is_training(self, rows: Rows, fold: int) -> np.ndarray:
+        return self.of(rows) != fold
 
 
 def fold_of_each(rows: Rows, count: int, seed: int, repeat: int = 0) -> np.ndarray:

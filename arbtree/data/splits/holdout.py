@@ -1,13 +1,14 @@
-"""The one rule for holding rows out: whole units, drawn at random, and never most of a class."""
+"""The one rule for holding rows out: the latest, or else whole units at random, and never most of a class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from arbtree.data.parts import Parts
 from arbtree.data.rows import Rows
 from arbtree.data.seeds import uniform_hashes
+from arbtree.data.splits.timeline import Timeline, times_of
 
 
 def validation_share(rows: int) -> float:
@@ -21,13 +22,20 @@ class HoldOut:
     seed: int
     share: float
     spared: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # units, though drawn
+    since: float | None = None  # where rows have times, those from this one on are drawn
 
     @classmethod
     def of(cls, data: Parts, seed: int, share: float) -> "HoldOut":
-        return cls(seed, share, units_to_spare(data, cls(seed, share).holds))
+        timeline = Timeline.of(data) if share else None
+        drawn = cls(seed, share, since=timeline.start_of_latest(share) if timeline else None)
+        return replace(drawn, spared=units_to_spare(data, drawn.holds))
 
     def holds(self, rows: Rows) -> np.ndarray:
-        return (uniform_hashes(self.seed, rows.units) < self.share) & ~np.isin(rows.units, self.spared)
+        if self.since is None:
+            drawn = uniform_hashes(self.seed, rows.units) < self.share
+        else:
+            drawn = times_of(rows) >= self.since
+        return drawn & ~np.isin(rows.units, self.spared)
 
 
 def units_to_spare(data: Parts, drawn: Callable[[Rows], np.ndarray]) -> np.ndarray:

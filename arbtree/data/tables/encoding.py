@@ -48,6 +48,7 @@ class Encoder:
     unknown_labels: Counter[str] = field(default_factory=Counter)  # rows, by label
     # As `unseen`, for a plain CategoryColumn that is full: these may only have been too rare to be listed.
     too_rare: Counter[str] = field(default_factory=Counter)
+    time: NumberColumn | None = None  # without it, the schema's time is the file's order
 
     def __post_init__(self) -> None:
         self._classes = Vocabulary(self.schema.classes)
@@ -66,12 +67,21 @@ class Encoder:
         labels = self._labels(chunk) if schema.label else np.zeros(len(chunk), np.int32)
         groups = _groups(chunk.factorised(schema.group), chunk.ids) if schema.group else None
         described = labels, weights(chunk, schema.weight), chunk.ids, groups
-        return Rows(schema.layout, packed, numbers, *described, np.stack(hashes, axis=1) if hashes else None)
+        stacked, times = np.stack(hashes, axis=1) if hashes else None, self._times(chunk)
+        return Rows(schema.layout, packed, numbers, *described, stacked, times=times)
 
     def names(self, chunk: Chunk) -> pa.Array | None:
         if self.schema.id is None:
             return None
         return pc.ascii_trim_whitespace(as_text(chunk.cells[self.schema.id])).fill_null("")
+
+    def _times(self, chunk: Chunk) -> np.ndarray | None:
+        if not self.time:
+            return chunk.ids.astype(float) if self.schema.time else None
+        times = np.array(self._values(chunk, self.time, []), float)
+        if len(gaps := np.flatnonzero(~np.isfinite(times))):
+            raise chunk.fault(self.time.name, gaps[0], "is no time. With --time, every row needs one.")
+        return times
 
     def _labels(self, chunk: Chunk) -> np.ndarray:
         distinct = chunk.factorised(self.schema.label)

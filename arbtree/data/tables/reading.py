@@ -7,6 +7,7 @@ STANDARD_INPUT = Path("-")
 PARTITIONS = ("proportional", "random", "contiguous")
 QUOTINGS = ("standard", "backslash", "none")
 SEPARATORS = {"tab": "\t", ";": ";", ",": ",", "|": "|", "blank": " "}
+FILE_ORDER = "row"  # for --time, unless a column has that name
 MAX_SHARDS = 65_536
 
 
@@ -18,6 +19,7 @@ class Reading:
     id: tuple[str, ...] = ()
     weight: str | None = None
     group: str | None = None
+    time: str | None = None
     ignore: tuple[str, ...] = ()
     sequence: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()

@@ -44,7 +44,14 @@ def shard_tables(
         leak_check = IdLeakCheck(assumptions.ids, profile.rows)
         with progress("sharding", profile.rows) as advance:
             groups: set[int] = set()
-            batches = _assigned(spill.drain(), Encoder(schema), partitioner, leak_check, groups, advance)
+            batches = _assigned(
+                spill.drain(),
+                Encoder(schema, time=assumptions.time),
+                partitioner,
+                leak_check,
+                groups,
+                advance,
+            )
             entries = write_shards(folder, partitioner.shards, schema.layout, batches)
     counted = entries, tuple(class_counts.tolist()), 0 < len(groups) < MANY_GROUPS
     id_type = str(profile.table.types.get(schema.id or "", "")) or None

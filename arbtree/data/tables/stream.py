@@ -85,7 +85,7 @@ class Stream:
                 cells = {name: names.to_arrow() for name in self.ids.names if names}
                 yield Batch(self.folder.read(shard), self._names(cells))
             return
-        schema = replace(self._schema, label=label, id=None, weight=weight, group=None)
+        schema = replace(self._schema, label=label, id=None, weight=weight, group=None, time=None)
         encoder = Encoder(schema, dates.FORMATS, self.unseen, self.unknown_labels, self.too_rare)
         columns = {name: name for name in (label, weight, *self.ids.names) if name} | self._attributes
         is_numeric = bool(label) and are_numbers(pa.array(schema.classes), self._table.notation)

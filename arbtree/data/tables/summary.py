@@ -41,7 +41,7 @@ class Summary:
             "rows": sum(self.class_counts.values()),
             "shards": len(self.manifest.entries),
             "partition": self.manifest.partition,
-            **{part: getattr(schema, part) for part in ("label", "id", "weight", "group")},
+            **{part: getattr(schema, part) for part in ("label", "id", "weight", "group", "time")},
             "classes": self.class_counts,
             **{
                 noun: [column.name for column in schema.columns if _KINDS[type(column)] == noun]
@@ -63,7 +63,7 @@ class Summary:
         facts = {
             "rows": f"{whole['rows']:,} in {whole['shards']:,} shards, {whole['partition']}",
             "label": f"{quoted(whole['label'])}: {_counted(self.class_counts)}",
-            **{part: quoted(whole[part]) for part in ("id", "weight", "group") if whole[part]},
+            **{part: quoted(whole[part]) for part in ("id", "weight", "group", "time") if whole[part]},
             **{noun: listed(whole[noun], _MOST_NAMES) for noun in _KINDS.values()},
             "missing": _counted(self.missing),
             "left out": "; ".join(left_out),

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.metrics import accuracy_score, balanced_accuracy_score, log_loss
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, log_loss, roc_auc_score
 
 from arbtree.data.rows import concatenate
 from arbtree.data.splits.folds import fold_of_each
@@ -138,14 +139,40 @@ def test_combining_names_the_folds_that_are_missing_cut_short_or_of_another_swee
     assert "Only --combine" in arbtree("cv", *logs).error
 
 
-@pytest.mark.parametrize(("shards", "command"), [(1, "baseline"), (4, "train")])
-def test_a_sweep_ends_with_the_command_that_trains_its_best_setting(arbtree, doses, shards, command):
-    result = arbtree("cv", *SWEEP, "--shards", shards, "--json")
+@pytest.mark.parametrize("data", [("shards",), ("doses.csv", "--ignore", "pet", "--missing", "n a")])
+@pytest.mark.parametrize(("shards", "command"), [(1, "baseline"), (3, "train")])
+def test_a_sweep_ends_with_the_command_that_trains_its_best_setting(arbtree, doses, data, shards, command):
+    result = arbtree("cv", *data, *SWEEP, "--shards", shards, "--memory", "2G", "--json")
     best = max(rows_of(result), key=lambda row: row["accuracy"])
-    typed = shlex.split(result.stderr.split("`")[-2])
+    program, *typed = shlex.split(result.stderr.split("`")[-2])
     facts = arbtree(*typed, "--json").json
-    assert (typed[0], facts["learner"]) == (command, best["learner"])
-    assert facts["merge"] == (best["merge"] if shards > 1 else "none")
+    assert (program, *typed[: 1 + len(data)], facts["learner"]) == (
+        "arbtree",
+        command,
+        *data,
+        best["learner"],
+    )
+    assert (facts["merge"], facts["shards"]) == (best["merge"], 3) if shards > 1 else facts["merge"] == "none"
+
+
+def test_each_item_of_a_list_in_a_recipe_gets_a_row(arbtree, doses):
+    rows = rows_of(arbtree("cv", "--learner", "cart(folds=0, depth=[1, 2], min_leaf=[3, 4])", "--json"))
+    grid = [f"cart(folds=0, min_leaf={least}, depth={depth})" for depth in (1, 2) for least in (3, 4)]
+    assert [row["learner"] for row in rows] == grid
+    assert "depth must be" in arbtree("cv", "--learner", "cart(depth=[1, 0])").error
+
+
+def test_out_of_fold_predictions_give_the_printed_scores_on_any_number_of_ranks(arbtree, mpirun, doses):
+    arguments = "cv", "--learner", "bayes", "--repeats", 2, "--json", "--predictions"
+    row, table, source = arbtree(*arguments, "own.csv").json, pd.read_csv("own.csv"), pd.read_csv(doses)
+    assert list(table) == ["name", "y", "repeat", "fold", "row", "prediction", "p_high", "p_low"]
+    assert table[["name", "y"]].to_numpy().tolist() == source[["name", "y"]].to_numpy().tolist() * 2
+    folds = [fold for _, fold in table.groupby(["repeat", "fold"])]
+    assert row["roc_auc"] == pytest.approx(np.mean([roc_auc_score(fold.y, fold.p_low) for fold in folds]))
+    assert list(row)[-1] == "roc_auc" and arbtree(*arguments, "own.csv").status == 0
+    assert mpirun(2, *arguments, "ranks.csv").status == 0
+    assert Path("ranks.csv").read_text() == Path("own.csv").read_text()
+    assert "one setting" in arbtree(*arguments, "own.csv", "--seed", "1,2").error
 
 
 def test_the_numbers_depend_neither_on_the_ranks_nor_on_where_rows_are_held(

@@ -78,7 +78,17 @@ def test_each_node_shards_a_table_into_a_folder_of_its_own_and_removes_it(mpirun
     assert not any(Path(folder).exists() for folder in folders)
 
 
-@pytest.mark.parametrize("option", [("--label", "y"), ("--shards", "2"), ("--partition", "proportional")])
+def test_a_shard_folder_is_sharded_again_as_its_table_would_be(arbtree, doses):
+    options = "--learner", "bayes", "--merge", "vote", "--shards", 3, "--partition", "random", "--seed", 1
+    assert (
+        arbtree("train", "shards", *options).status
+        == 0
+        == arbtree("train", doses, *options, "-o", "b").status
+    )
+    assert Path("model.arb").read_bytes() == Path("b").read_bytes()
+
+
+@pytest.mark.parametrize("option", [("--label", "y"), ("--time", "row"), ("--no-header",)])
 def test_an_option_for_a_table_is_refused_with_a_shard_folder(arbtree, doses, option):
     assert f"{option[0]} is for a table" in arbtree("train", "shards", *option).error
 

@@ -58,6 +58,7 @@ class Assumptions:
     ids: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    time: NumberColumn | None = None  # how to read the column of --time
 
 
 def infer_schema(profile: Profile) -> tuple[Schema, Assumptions]:
@@ -70,7 +71,9 @@ def infer_schema(profile: Profile) -> tuple[Schema, Assumptions]:
     assumptions.notes += _spellings(roles.label, classes)
     columns = []
     for name, stats in profile.statistics.items():
-        if not stats.filled:
+        if name == roles.time:
+            assumptions.time = _time_column(profile, name, stats, assumptions.notes)
+        elif not stats.filled:
             assumptions.empty.append(name)
         elif isinstance(column := _column(profile, name, stats, assumptions.notes), Column):
             columns.append(column)
@@ -80,7 +83,7 @@ def infer_schema(profile: Profile) -> tuple[Schema, Assumptions]:
     identity = roles.id or _identity(table, assumptions.ids)
     described = (roles.label, identity, roles.weight, roles.group, table.names, table.header)
     typed = (table.notation.missing, declared_kind(table.types.get(roles.label)))
-    return Schema(tuple(_with_bases(profile, columns)), classes, *described, *typed), assumptions
+    return Schema(tuple(_with_bases(profile, columns)), classes, *described, *typed, roles.time), assumptions
 
 
 def _identity(table: Table, ids: list[str]) -> str | None:
@@ -109,6 +112,17 @@ def _column(profile: Profile, name: str, stats: ColumnStatistics, notes: list[st
         if stats.is_id:
             return None
     return _category_column(name, stats, notes)
+
+
+def _time_column(profile: Profile, name: str, stats: ColumnStatistics, notes: list[str]) -> NumberColumn:
+    if isinstance(stats, DateStatistics) and stats.filled:
+        return _date_column(profile, name, stats, notes)
+    if isinstance(stats, NumberStatistics) and stats.filled:
+        return _number_column(name, stats, notes)
+    raise UserError(
+        f"{profile.table.source}: --time takes numbers or dates, and {quoted(name)} holds something else. "
+        "Name its --date-format, or sort the table by time and give --time row."
+    )
 
 
 def _number_column(name: str, stats: NumberStatistics, notes: list[str]) -> NumberColumn:

@@ -35,7 +35,7 @@ class Profile:
     table: Table  # the first
     roles: Roles
     left_out: Counter[str]  # rows, by reason
-    statistics: Mapping[str, ColumnStatistics]  # of the attributes
+    statistics: Mapping[str, ColumnStatistics]  # of the attributes, and of the time column
     labels: TextStatistics
     faults: Mapping[str, UserError]  # by column, about the cell that kept it from being numbers
 
@@ -53,10 +53,9 @@ def profile_tables(
     """
     ruled_out: Counter[str] = Counter()  # how many of its kinds, by column
     faults: dict[str, UserError] = {}
+    names = [*roles.attributes, *roles.numeric & {roles.time}]
     while True:
-        columns = [
-            _Column(name, _kinds(tables[0], roles, name), ruled_out, faults) for name in roles.attributes
-        ]
+        columns = [_Column(name, _kinds(tables[0], roles, name), ruled_out, faults) for name in names]
         labels, left_out = TextStatistics(), Counter[str]()
         spill.clear()
         for whole in chunks(tables):

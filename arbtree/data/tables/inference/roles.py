@@ -10,7 +10,7 @@ from arbtree.data.schema import ROW_WEIGHT
 from arbtree.data.tables.cells import flags, quoted, tidy
 from arbtree.data.tables.number_reader import NumberReader
 from arbtree.data.tables.numbers import parse_numbers
-from arbtree.data.tables.reading import Reading
+from arbtree.data.tables.reading import FILE_ORDER, Reading
 from arbtree.data.tables.table import Chunk, Table, unnamed
 from arbtree.errors import UserError
 
@@ -31,6 +31,7 @@ class Roles:
     sequence: frozenset[str]
     categorical: frozenset[str]
     numeric: frozenset[str]
+    time: str | None  # a column among `numeric`, or else FILE_ORDER
 
 
 def assign_roles(table: Table, reading: Reading) -> Roles:
@@ -54,6 +55,10 @@ def assign_roles(table: Table, reading: Reading) -> Roles:
         weight = column("--weight", ROW_WEIGHT)
     group = reading.group and table.column(reading.group, "--group")
     group = group if group in ids else column("--group", reading.group)
+    if group and reading.time:
+        raise UserError("--time splits the rows at a time, and that may cut through a --group. Pick one.")
+    is_file_order = reading.time == FILE_ORDER and FILE_ORDER not in table.names
+    time = columns("--time", [None if is_file_order else reading.time])
     label = label or _default_label(table, parts)
     attributes = tuple(name for name in table.names if name not in parts and name != label)
     parts.pop(label, None)  # --categorical may vouch for it
@@ -67,7 +72,8 @@ def assign_roles(table: Table, reading: Reading) -> Roles:
         tuple(ignored),
         frozenset(columns("--sequence", reading.sequence)),
         frozenset(columns("--categorical", reading.categorical)),
-        frozenset(columns("--numeric", reading.numeric)),
+        frozenset(columns("--numeric", reading.numeric) + time),
+        next(iter(time), reading.time),
     )
 
 
