@@ -57,6 +57,10 @@ def stored(tag: str, **keys: str) -> Callable[[type[T]], type[T]]:
     return register
 
 
+def tag_of(value: object) -> str:
+    return _TAGS[type(value)]
+
+
 def encode(value: object) -> bytes:
     """Equal values give equal bytes. A value is a scalar, an array, a stored type or a tuple of values."""
     arrays: list[np.ndarray] = []

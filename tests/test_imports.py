@@ -11,6 +11,7 @@ LAYERS = [
         "__init__",
         "cli",
         "api",
+        "serving",
         "search",
         "validation",
         "splicing",

@@ -34,6 +34,7 @@ COMMANDS = [
     "search",
     "scan",
     "show",
+    "export",
     "recipes",
     "doctor",
 ]

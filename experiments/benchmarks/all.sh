@@ -14,6 +14,7 @@ run() {
   run speed unsampled,longer,bayes dna
   run speed wpebls dna-small
   run learners
+  run serving
   run whole_job
   run awkward
   run merging

@@ -14,6 +14,7 @@ import native_kernels as kernels
 from arbtree.errors import abridged
 
 NO_TEXT = pa.scalar(None, pa.string())
+BLANKS = ("", "?")  # missing in every column
 TRUTHS = dict.fromkeys(("false", "f", "no", "n", "0"), 0) | dict.fromkeys(("true", "t", "yes", "y", "1"), 1)
 
 
@@ -81,7 +82,7 @@ def tidy(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
         texts = pc.ascii_trim(texts, " \t\r\n\0")
         if pc.any(pc.starts_with(texts, '"')).as_py():  # after `, ` the parser takes quotes for text
             texts = pc.replace_substring_regex(texts, r'^"\s*([^"]*?)\s*"$', r"\1")
-    marks = ["", "?", *missing]
+    marks = [*BLANKS, *missing]
     if (pc.min(pc.binary_length(texts)).as_py() or 0) > max(len(mark.encode()) for mark in marks):
         return texts
     return pc.if_else(pc.is_in(texts, pa.array(marks)), NO_TEXT, texts)

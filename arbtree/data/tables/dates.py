@@ -161,7 +161,7 @@ def _iso_days(texts: pa.Array) -> np.ndarray:
         numbers = _cast(texts)
     if numbers is not None:
         return numbers
-    return np.array([_one_iso_day(text) for text in texts.to_pylist()], float)
+    return np.array([iso_day(text) for text in texts.to_pylist()], float)
 
 
 def _cast(texts: pa.Array) -> np.ndarray | None:
@@ -173,7 +173,7 @@ def _cast(texts: pa.Array) -> np.ndarray | None:
     return None
 
 
-def _one_iso_day(text: str | None) -> float:
+def iso_day(text: str | None) -> float:
     """Python's parser takes what Arrow's will not: nanoseconds, and zones on some rows only."""
     try:
         moment = datetime.fromisoformat(text if text and text[4:5] == text[7:8] == "-" else "")

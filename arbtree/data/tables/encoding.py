@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,8 @@ from arbtree.data.tables.table import Chunk, Table
 from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
 from arbtree.errors import UserError
 
+_shared_vocabulary = lru_cache(256)(Vocabulary)  # a service makes an Encoder for each request
+
 
 @dataclass
 class Encoder:
@@ -53,7 +56,7 @@ class Encoder:
     def __post_init__(self) -> None:
         self._classes = Vocabulary(self.schema.classes)
         self._vocabularies = {
-            column.name: Vocabulary(column.categories)
+            column.name: _shared_vocabulary(column.categories)
             for column in self.schema.columns
             if isinstance(column, CategoryColumn)
         }

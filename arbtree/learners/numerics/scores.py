@@ -7,6 +7,8 @@ import numpy as np
 import native_kernels as kernels
 from arbtree.data.rows import Rows
 
+FLOOR = np.float32(1e-7)
+
 
 def logs(shares: np.ndarray) -> np.ndarray:
     return kernels.runtime.elementary.logs(np.ascontiguousarray(np.atleast_2d(shares), np.float32))
@@ -14,7 +16,7 @@ def logs(shares: np.ndarray) -> np.ndarray:
 
 def scores_of(probabilities: np.ndarray) -> np.ndarray:
     """Logarithms, with a floor so that no classifier can rule a class out."""
-    return logs(probabilities + np.float32(1e-7))
+    return logs(probabilities + FLOOR)
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
