@@ -23,7 +23,7 @@ from arbtree.learners.transform import Unchanged
 from arbtree.learners.trees.decision_tree import DecisionTree
 from arbtree.learners.trees.forest import ForestModel
 from arbtree.serving import flat_trees
-from arbtree.serving.onnx_graph import OPSETS, Features, Graph, tree_sums
+from arbtree.serving.onnx_graph import OPSETS, Graph, SplitInputs, tree_sums
 from arbtree.serving.reading import ColumnReader, readers_and_model
 from arbtree.tree.trained import TrainedTree
 
@@ -45,7 +45,7 @@ def to_onnx(tree: TrainedTree) -> onnx.ModelProto:
         getattr(column, "edges", None) for column in tree.schema.columns for _ in column.sizes
     ]
     edges += [each for reader in readers for each in reader.statistics_edges]
-    features = Features(graph.add("Concat", *own, *filter(None, statistics), axis=1), layout, edges)
+    features = SplitInputs(graph.add("Concat", *own, *filter(None, statistics), axis=1), layout, edges)
     graph.add("Identity", _probabilities(graph, features, model), output=PROBABILITIES)
     labels = typed_labels(tree.schema.classes, tree.schema.label_type).to_numpy(zero_copy_only=False)
     best = graph.add("ArgMax", PROBABILITIES, axis=1, keepdims=0)
@@ -139,7 +139,7 @@ def _any_letters(count: int) -> str:
     return ".{1000}" * (count // 1000) + f".{{{count % 1000}}}"
 
 
-def _probabilities(graph: Graph, features: Features, model: Model) -> str:
+def _probabilities(graph: Graph, features: SplitInputs, model: Model) -> str:
     """`model.probabilities`, as float [row, class]."""
 
     def scores_of(member: Model) -> str:

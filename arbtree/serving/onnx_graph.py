@@ -41,7 +41,7 @@ class Graph:
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class SplitInputs:
     """What trees split on: an ordered attribute's number, or NaN, and any other attribute's code."""
 
     tensor: str  # double [row, attribute]
@@ -49,7 +49,7 @@ class Features:
     edges: Sequence[np.ndarray | None]  # [attribute]
 
 
-def tree_sums(graph: Graph, features: Features, trees: Sequence[FlatTree]) -> str:
+def tree_sums(graph: Graph, features: SplitInputs, trees: Sequence[FlatTree]) -> str:
     """Float [row, class] sums of the values of the leaves that a row reaches."""
     tables = [_tree_attributes(number, tree, features) for number, tree in enumerate(trees)]
     joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
@@ -63,7 +63,7 @@ def tree_sums(graph: Graph, features: Features, trees: Sequence[FlatTree]) -> st
     )
 
 
-def _tree_attributes(number: int, tree: FlatTree, features: Features) -> dict[str, np.ndarray]:
+def _tree_attributes(number: int, tree: FlatTree, features: SplitInputs) -> dict[str, np.ndarray]:
     """A split on a number is one node. One on codes is a chain of tests for equality, with one true branch.
 
     The nodes of the splits come first, and then the leaves.
