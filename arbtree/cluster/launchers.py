@@ -71,7 +71,10 @@ def own_mpirun() -> str | None:
 
 def choose_library(launcher: Launcher) -> None:
     """Open MPI's launcher and Slurm's PMIx plug-in speak a protocol that the bundled MPICH does not."""
-    if launcher.variable == "OMPI_COMM_WORLD_SIZE" or ("PMIX_RANK" in os.environ and not launcher.speaks_pmi):
+    if launcher.speaks_pmi:  # MPICH would prefer the PMIx of an interactive step around its mpirun
+        for name in [name for name in os.environ if name.startswith("PMIX_")]:
+            del os.environ[name]
+    elif {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK"} & os.environ.keys():
         program = shutil.which("ompi_info")
         folders = [Path(program).resolve().parents[1] / name for name in ("lib", "lib64")] if program else []
         libraries = [*(str(folder / _OPEN_MPI) for folder in folders), _OPEN_MPI]

@@ -5,6 +5,7 @@ OPEN_MPI = "mpirun.openmpi --mca plm_rsh_agent on --host node1:2,node2:2 --bind-
 SRUN = "srun --nodes 2 --ntasks 4 --ntasks-per-node 2"
 LAUNCHERS = {
     "MPICH": MPICH,
+    "MPICH with a PMI port": f"mpirun -pmi-port {MPICH.removeprefix('mpirun ')}",
     "Open MPI": OPEN_MPI,
     "srun with PMI-2": f"{SRUN} --mpi=pmi2",
     "srun with PMIx": f"{SRUN} --mpi=pmix",

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command on a small cluster inside this machine: two hosts, each a network namespace, under one Slurm.
+# The first also has a Grid Engine.
 # Needs root. The hosts reach only each other, and all that is started here ends with the command.
 set -euo pipefail
 
@@ -75,4 +76,5 @@ timeout 30 sh -c 'until [ "$(sinfo -h -t idle -o %D)" = 2 ]; do sleep 0.2; done'
   tail /run/slurm/*.log >&2
   exit 1
 }
+. "$(dirname "$0")/grid_engine.sh"
 "$@"

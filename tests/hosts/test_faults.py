@@ -63,6 +63,20 @@ def test_an_unwritable_output_is_found_before_training(failure):
     assert "Read-only" in failure(Path("/run/frozen/model.arb")).error and not nodes_made()
 
 
+@pytest.mark.parametrize("name", ["USR1", "USR2", "XCPU"])
+def test_a_search_that_slurm_signals_saves_its_model(arbtree, name):
+    search = "search", faults.write_table("table.csv", 300), "--scheme", "boost", "--budget", "1h"
+    command = [*LAUNCHERS["srun with PMI-2"].split(), sys.executable, "-m", "arbtree", *search]
+    with subprocess.Popen([*command, "--cache", "kept"], stdin=subprocess.DEVNULL) as job:
+        while not any(Path().glob("kept/*/*.arb")) and job.poll() is None:
+            time.sleep(0.1)
+        subprocess.run(
+            ["scancel", f"--signal={signal.Signals['SIG' + name].value}", "--user=root"], check=True
+        )
+        assert job.wait(60) == 0
+    assert arbtree("evaluate", "best.arb", "table.csv").output
+
+
 def test_a_job_that_slurm_warns_of_its_time_limit_stops_and_resumes(shell, model, monkeypatch):
     monkeypatch.setenv("NODE_SECONDS", "0.5")
     command = [*LAUNCHERS["srun with PMI-2"].split(), *PROGRAM, *TRAIN, "-o", "new.arb"]

@@ -76,11 +76,14 @@ def test_plain_srun_is_refused_where_it_would_kill_the_restarted_step(shell, tmp
     assert "WaitTime of 30 s" in shell(f"env PATH={tmp_path}:{os.environ['PATH']} {SRUN}", "--version").error
 
 
-@pytest.mark.parametrize(("launcher", "ranks"), [("", 1), ("srun --overlap", 2)])
-def test_in_an_interactive_step_a_command_runs_alone_or_as_a_new_step(shell, model, launcher, ranks):
+@pytest.mark.parametrize("pmi", ["none", "pmix", "pmi2"])
+@pytest.mark.parametrize(
+    ("launcher", "ranks"), [("", 1), ("srun --overlap", 2), ("mpirun -launcher fork -n 3", 3)]
+)
+def test_in_an_interactive_step_a_command_runs_alone_or_as_a_new_job(shell, model, pmi, launcher, ranks):
     train = shlex.join([sys.executable, "-m", "arbtree", *TRAIN, "--json"])
     Path("typed").write_text(f"[ $SLURM_PROCID = 0 ] || exit 0\n{launcher} {train} >facts\nexit\n")
-    assert shell("script -qec", program=["srun -n 2 --pty sh typed", "/dev/null"]).status == 0
+    assert shell("script -qec", program=[f"srun -n 2 --mpi={pmi} --pty sh typed", "/dev/null"]).status == 0
     assert json.loads(Path("facts").read_text())["ranks"] == ranks
 
 
