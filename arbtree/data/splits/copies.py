@@ -35,8 +35,10 @@ def find_copies(data: Parts, class_counts: np.ndarray) -> Copies | None:
     sample = _sample(data, class_counts)
     fingerprints, places = np.unique(_fingerprints(sample), return_inverse=True)
     cells, own = np.unique(places * len(class_counts) + sample.labels, return_inverse=True)
+    is_met = np.zeros(2**18, bool)  # by a fingerprint's low bits; it spares most rows a search
+    is_met[fingerprints & (len(is_met) - 1)] = True
     equal, alike = np.split(
-        data.reduce(lambda rows: _occurrences(rows, fingerprints, cells)), [len(fingerprints)]
+        data.reduce(lambda rows: _occurrences(rows, fingerprints, is_met, cells)), [len(fingerprints)]
     )
     equal, alike = equal[places] - 1, alike[own] - 1  # other rows: with these attributes, and this label too
     if not alike.any():
@@ -72,16 +74,22 @@ def _sample(data: Parts, class_counts: np.ndarray) -> Rows:
     return by_id(concatenate(data.gather(drawn)))
 
 
-def _occurrences(rows: Rows, fingerprints: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def _occurrences(rows: Rows, fingerprints: np.ndarray, is_met: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """How many rows have each fingerprint; and then each cell, which is a fingerprint's place and a label."""
-    own, is_met = _fingerprints(rows), np.zeros(2**18, bool)
-    is_met[fingerprints % len(is_met)] = True
-    near = np.flatnonzero(is_met[own % len(is_met)])  # it spares most rows the search
-    near = near[np.isin(own[near], fingerprints)]
-    places = fingerprints.searchsorted(own[near])
-    met = places * rows.layout.classes + rows.labels[near]
-    met = cells.searchsorted(met[np.isin(met, cells)])
-    return np.r_[np.bincount(places, minlength=len(fingerprints)), np.bincount(met, minlength=len(cells))]
+    own = _fingerprints(rows)
+    near = np.flatnonzero(is_met[own & (len(is_met) - 1)])
+    places, found = _search(fingerprints, own[near])
+    met, _ = _search(cells, places * rows.layout.classes + rows.labels[near[found]])
+    return np.bincount(
+        np.concatenate([places, len(fingerprints) + met]), minlength=len(fingerprints) + len(cells)
+    )
+
+
+def _search(rising: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places in `rising` of the wanted values that it has, and [wanted] whether it has each."""
+    places = rising.searchsorted(wanted)
+    found = rising.take(places, mode="clip") == wanted
+    return places[found], found
 
 
 def _chances(sample: Rows) -> np.ndarray:
