@@ -4,8 +4,8 @@ import codecs
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from arbtree.data.tables.summary import Summary
 
 Command = Callable[..., Any]
+_MOST_THREADS = 8  # of a rank; more would only wait for the interpreter's lock
 
 
 def _encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
@@ -130,13 +131,46 @@ def open_shards(
             yield shards
         return
 
-    def write(folder: Path) -> None:
-        from arbtree.data.tables.sharding import shard_tables
+    def write(folder: Path | None) -> None:
+        print_summary(shard_on_host([data], folder, reading, sharding, comm.on_this_host()))
 
-        print_summary(shard_tables([data], folder, reading, sharding, report.progress))
-
+    if not comm.on_this_host().is_leader:
+        write(None)
     with on_each_host(comm, write, scratch) as shards:
         yield shards
+
+
+def shard_on_host(
+    paths: Sequence[Path], folder: Path | None, reading: Reading, sharding: Sharding, host: "Communicator"
+) -> "Summary":
+    """All the ranks of a host fill the `folder` that their leader gives, each with its threads."""
+    import_arrow_alone()
+    from arbtree.data.tables.sharding import shard_tables
+    from arbtree.data.temporary import writing
+    from arbtree.data.worker_pool import WorkerPool
+
+    target = Path(host.broadcast(folder and str(folder.absolute())))
+    threads = host.allreduce(min(host.cores, _MOST_THREADS), min)
+    pool = WorkerPool(host.size * threads, host.place, host.size, host.allreduce)
+    with nullcontext() if folder else writing(f"shards in {target.parent}", "use another folder"):
+        return shard_tables(paths, target, reading, sharding, report.progress, pool)
+
+
+def import_arrow_alone() -> None:
+    """Arrow would import pandas to make its first array, which takes a quarter of a second."""
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pyarrow.array([])  # it tries only once
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MISSING = 0
 BYTE_VALUES = 256
 MAX_CLASSES = 10_000
+_FEWEST_BIN_ROWS, _LEAST_BIN_SHARE, _TAIL_GROWTH = 8, 2**-14, 0.4  # at most 15 bins go to each tail
 
 
 @stored("space")
@@ -85,20 +86,33 @@ class FeatureLayout:
 
 
 def bin_edges(numbers: np.ndarray) -> np.ndarray:
-    """Edges of up to 255 bins: one for each value where they are few, else of about equal frequency."""
+    """Edges of up to 255 bins: one for each value where they are few, else by `_bin_ends`."""
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     last = np.arange(len(values) - 1)  # the value that ends each bin
     if len(values) >= BYTE_VALUES:
         # A frequent value is worth one bin, so that it leaves the others to the rest.
         for _ in range(8):
-            counts = np.minimum(counts, counts.sum() / (BYTE_VALUES - 1))
+            counts = np.minimum(counts, np.diff(_bin_ends(counts.sum())).max())
         reached = np.cumsum(counts)
-        marks = np.linspace(0, reached[-1], BYTE_VALUES)[1:-1]
+        marks = _bin_ends(reached[-1])[1:-1]
         last = np.unique(np.searchsorted(reached - counts / 2, marks).clip(1, len(values) - 1) - 1)
     low, high = values[last], values[last + 1]
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
     return np.where((low <= middle) & (middle < high), middle, low)
+
+
+def _bin_ends(rows: float) -> np.ndarray:
+    """The 256 ranks that bound the bins. Bins are of equal frequency, but narrower in both tails.
+
+    Rare classes often lie in a tail, so there a bin's width follows its distance from the end.
+    """
+    tail, narrowest = [0.0], max(_FEWEST_BIN_ROWS, rows * _LEAST_BIN_SHARE)
+    while (width := max(narrowest, _TAIL_GROWTH * tail[-1])) < rows / (BYTE_VALUES - 1):
+        tail.append(tail[-1] + width)
+    *outer, inner = tail
+    middle = np.linspace(inner, rows - inner, BYTE_VALUES - 2 * len(outer))
+    return np.r_[outer, middle, rows - np.array(outer[::-1])]
 
 
 def bin_numbers(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:

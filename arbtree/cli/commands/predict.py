@@ -10,7 +10,7 @@ import click
 from arbtree.cli import options
 from arbtree.cli.output import report
 from arbtree.cli.output.destination import Terminal, destination
-from arbtree.cli.tables import model_reading_options
+from arbtree.cli.tables import import_arrow_alone, model_reading_options
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.ordered_map import gather_stream, ordered_map, readers_and_workers, serve
 from arbtree.data.rows import Rows
@@ -46,6 +46,7 @@ def predict(
 
     Writes the id columns if there are any, the prediction, and p_LABEL for each class.
     """
+    import_arrow_alone()
     from arbtree.data.outputs.predictions import PredictionColumns, format_of, predictions_with
 
     tree, form = load_tree(model, trust), format_of(output)

@@ -50,13 +50,13 @@ def shard(
         tables.check_input(path, comm)
         if is_shard_folder(path):
             raise UserError(f"{path} is already sharded. Name the table that it was made from.")
-    if not comm.is_leader:
+    host = comm.on_this_host()
+    if comm.ranks[0] not in host.ranks:  # the output may be on the leader's own disk
         return
     from arbtree.data.outputs import atomic
-    from arbtree.data.tables.sharding import shard_tables
 
-    with atomic.new_folder(output, atomic.SHARDS, paths, force) as folder:
-        summary = shard_tables(paths, folder, reading, replace(sharding, seed=seed), report.progress)
+    with host.on_leader(atomic.new_folder(output, atomic.SHARDS, paths, force)) as folder:
+        summary = tables.shard_on_host(paths, folder, reading, replace(sharding, seed=seed), host)
     tables.print_summary(summary)
     report.note(f"Wrote {output}.")
     if as_json:

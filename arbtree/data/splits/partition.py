@@ -1,5 +1,6 @@
 """Which shard each row goes to. The answer depends on the seed and on the rows' order, ids and labels."""
 
+import copy
 import math
 
 import numpy as np
@@ -29,6 +30,12 @@ class Partitioner:
         self._seed = derive_seed(sharding.seed, "partition")
         self._counts = class_counts
         self._assigned = np.zeros_like(class_counts)
+
+    def after(self, class_counts: np.ndarray) -> "Partitioner":
+        """A partitioner for the rows that follow so many of each class."""
+        later = copy.copy(self)
+        later._assigned = class_counts.copy()
+        return later
 
     def assign(self, rows: Rows) -> np.ndarray:
         """The shard of each of the next rows."""

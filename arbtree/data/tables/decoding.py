@@ -41,7 +41,11 @@ class Decoder:
         names = dict.fromkeys(filter(None, [*held, own.label, own.id, own.weight or ROW_WEIGHT]))
         # Its cells come from `chunk`, which needs no earlier shard.
         self.table = Table(
-            str(folder.path), tuple(names), lambda: iter(()), Notation(model.missing), types=_id_type(folder)
+            str(folder.path),
+            tuple(names),
+            lambda _: iter(()),
+            Notation(model.missing),
+            types=_id_type(folder),
         )
         source = replace(self.table, names=tuple(names | dict.fromkeys(own.column_order)))
         found = source.find([column.name for column in model.columns])

@@ -24,7 +24,7 @@ from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
 from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.readers.formats import local_files, open_table
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.table import Chunk, Table, chunks
+from arbtree.data.tables.table import Chunk, Scan, Table, chunks
 from arbtree.errors import UserError
 
 TOO_RARE = (
@@ -52,7 +52,7 @@ class Stream:
         ids = [self._column(given, "--id", [own.id]) for given in [*reading.id] or (None,)]
         self.ids = pa.schema({name: table.types.get(name, UNDECLARED) for name in ids if name})
         self.shards: Sequence[int] = range(len(folder.sizes) if folder else 0)  # those to be read
-        self.notes = table.notes
+        self.notes = list(table.notes)
         self.unseen: Counter[str] = Counter()  # cells whose category the model has not met, by column
         self.too_rare: Counter[str] = Counter()  # the same, where the model lists only frequent categories
         self.unknown_labels: Counter[str] = Counter()  # rows, by label
@@ -98,7 +98,8 @@ class Stream:
             return Batch(rows, self._names(kept.cells))
 
         if isinstance(self._source, Table):
-            yield from map(encoded, chunks([self._source.select(columns)]))
+            yield from map(encoded, chunks([self._source.select(columns)], scan := Scan()))
+            self.notes += scan.notes()
             return
         for shard in self.shards:
             batch = encoded(self._source.chunk(shard, columns))

@@ -8,8 +8,8 @@ from typing import Any
 from arbtree.data.schema import CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, SequenceColumn
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
-from arbtree.data.tables.inference.kinds import Assumptions
-from arbtree.data.tables.inference.profile import Profile
+from arbtree.data.tables.inference.assembly import Assumptions
+from arbtree.data.tables.inference.inferred import InferredTable
 from arbtree.data.tables.inference.roles import NO_LABEL
 from arbtree.errors import abridged
 
@@ -71,17 +71,19 @@ class Summary:
         return {subject: fact for subject, fact in facts.items() if fact}
 
 
-def summarise(manifest: Manifest, profile: Profile, assumptions: Assumptions) -> Summary:
+def summarise(manifest: Manifest, inferred: InferredTable, assumptions: Assumptions) -> Summary:
     schema, class_counts = manifest.schema, manifest.class_counts
-    gaps = {column.name: profile.rows - profile.statistics[column.name].filled for column in schema.columns}
+    gaps = {column.name: inferred.rows - inferred.columns[column.name].filled for column in schema.columns}
     ids = [
-        name for name in (*profile.roles.other_ids, *assumptions.ids) if name not in (schema.id, schema.group)
+        name
+        for name in (*inferred.roles.other_ids, *assumptions.ids)
+        if name not in (schema.id, schema.group)
     ]
-    left_out = {"ignored": list(profile.roles.ignored), "ids": ids, "empty": assumptions.empty}
+    left_out = {"ignored": list(inferred.roles.ignored), "ids": ids, "empty": assumptions.empty}
     return Summary(
         manifest,
         {name: count for name, count in gaps.items() if count},
-        dict(profile.left_out + Counter({NO_LABEL: profile.rows - sum(class_counts)})),
+        dict(inferred.left_out + Counter({NO_LABEL: inferred.rows - sum(class_counts)})),
         {reason: names for reason, names in left_out.items() if names},
         assumptions.notes,
     )

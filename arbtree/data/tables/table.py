@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +23,41 @@ PART_ROWS = 2**40  # the numbers of a part's rows start at its place in the fold
 FEATURE = re.compile(r"feature\d+")  # the name of a column in a sparse table
 
 Block = tuple[Sequence[pa.Array], np.ndarray]  # each column's cells, and each row's number in the file
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One pass over a table. Workers that share it get different blocks, cut as for one worker alone."""
+
+    worker: int = 0
+    workers: int = 1
+    columns: frozenset[str] | None = None  # that are needed, by default all; the others may come as nulls
+    repeated_headers: Counter[str] = field(default_factory=Counter)  # rows that readers left out, by file
+
+    def own(self, blocks: Iterable[T]) -> Iterator[T]:
+        return islice(blocks, self.worker, None, self.workers)
+
+    def of_files(self, files: Sequence[T]) -> Iterator[tuple[int, T, "Scan"]]:
+        """The files to read, with their places and scans. Where they are enough, each has one reader."""
+        if len(files) < self.workers:
+            return ((place, file, self) for place, file in enumerate(files))
+        whole = replace(self, worker=0, workers=1)
+        return ((place, file, whole) for place, file in self.own(enumerate(files)))
+
+    def needs(self, name: str) -> bool:
+        return self.columns is None or name in self.columns
+
+    def notes(self) -> list[str]:
+        counts = sorted((+self.repeated_headers).items())
+        return [f"{file}: rows that repeat the header are left out: {rows:,}" for file, rows in counts]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     source: str  # what messages call it
     names: tuple[str, ...]
-    blocks: Callable[[], Iterator[Block]]  # from the start, at each call
+    blocks: Callable[[Scan], Iterator[Block]]  # from the start, at each call
     notation: Notation
     unit: str = "row"  # what the numbers in a block count
     header: bool = True  # whether the names come from the file
@@ -42,7 +71,8 @@ class Table:
     constants: Mapping[str, str | None] = field(default_factory=dict)  # columns that it has only if required
     parts: tuple[str, ...] = ()  # the sources of a folder's files
     separator: str | None = None  # of a delimited file
-    notes: Sequence[str] = ()  # a reader may add to them as it reads
+    columnar: bool = False  # whether a scan of some columns reads only those
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
@@ -95,8 +125,9 @@ class Table:
         """The table of the columns that are the values of `columns`, with its keys as their names."""
         place_of = {name: place for place, name in enumerate(self.names)}
 
-        def blocks() -> Iterator[Block]:
-            for cells, lines in self.blocks():
+        def blocks(scan: Scan) -> Iterator[Block]:
+            needed = frozenset(name for key, name in columns.items() if scan.needs(key))
+            for cells, lines in self.blocks(replace(scan, columns=needed)):
                 zeros = pa.array(np.zeros(len(lines))) if self.sparse else None
                 others = {name: constant(text, len(lines)) for name, text in self.constants.items()}
                 yield (
@@ -134,7 +165,7 @@ def check_width(source: str, columns: int) -> None:
 
 def block_rows(columns: int) -> int:
     """Enough to outweigh the calls that each column of a block costs, in a bounded number of cells."""
-    return max(2**19 // (columns + 7), min(4096, 2**23 // (columns + 1)))
+    return max(2**20 // (columns + 7), min(4096, 2**23 // (columns + 1)))
 
 
 def constant(text: str | None, rows: int) -> pa.Array:
@@ -178,14 +209,15 @@ class Chunk:
         return UserError(f"{place}: {'an empty cell' if cell is None else quoted(cell)} {complaint}")
 
 
-def chunks(tables: Sequence[Table]) -> Iterator[Chunk]:
-    """The rows of several tables, as one."""
+def chunks(tables: Sequence[Table], scan: Scan | None = None) -> Iterator[Chunk]:
+    """The rows of several tables, as one. Ids count only the rows that this scan gives."""
     count = 0
-    for table in tables:
-        for cells, lines in _read_ahead(table.blocks()):
+    for _, table, own in (scan or Scan()).of_files(tables):
+        needed = [(name, place) for place, name in enumerate(table.names) if own.needs(name)]
+        for cells, lines in _read_ahead(table.blocks(own)):
             if len(lines):
                 ids = np.arange(count, count := count + len(lines))
-                yield Chunk(table, dict(zip(table.names, cells, strict=True)), lines, ids)
+                yield Chunk(table, {name: cells[place] for name, place in needed}, lines, ids)
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from arbtree import codec
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
-from arbtree.data.tables.readers import delimited
+from arbtree.data.tables.readers import files
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import open_stream
 
@@ -78,5 +78,4 @@ def columns(write):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 64)
-    monkeypatch.setattr(delimited, "block_rows", lambda columns: 2)
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 64)

@@ -16,36 +16,32 @@ _SIGMAS = 3.7  # which chance passes once in ten thousand tests
 _LETTERS = 64  # of a text, that are enough to sort it
 
 
-class IdLeakCheck:
-    """Keeps a sample of such columns' cells, with their rows' labels."""
+IdSample = tuple[np.ndarray, tuple[tuple[str, ...], ...]]  # some rows' labels, and each id column's cells
 
-    def __init__(self, names: Sequence[str], rows: int) -> None:
-        self._share = _SAMPLE_ROWS / rows
-        self._cells: dict[str, list[pa.Array]] = {name: [] for name in names}
-        self._labels: list[np.ndarray] = []
 
-    def add(self, chunk: Chunk, labels: np.ndarray) -> None:
-        if self._cells:
-            chosen = np.flatnonzero((chunk.uniform_hashes < self._share) & (labels >= 0))
-            self._labels.append(labels[chosen])
-            for name, parts in self._cells.items():
-                cells = chunk.cells[name].take(chosen).cast(pa.string())
-                parts.append(tidy(cells, chunk.table.notation.missing).fill_null(""))
+def id_sample(chunk: Chunk, labels: np.ndarray, names: Sequence[str], rows: int) -> IdSample:
+    """A chunk's part of a sample of the table's `rows`."""
+    chosen = np.flatnonzero((chunk.uniform_hashes < _SAMPLE_ROWS / rows) & (labels >= 0))
+    columns = (chunk.cells[name].take(chosen).cast(pa.string()) for name in names)
+    texts = (tidy(cells, chunk.table.notation.missing).fill_null("") for cells in columns)
+    return labels[chosen], tuple(tuple(each.to_pylist()) for each in texts)
 
-    def notes(self) -> Iterator[str]:
-        for name, parts in self._cells.items():
-            texts, labels = pa.concat_arrays(parts), np.hstack(self._labels)
-            found = parse_numbers(texts)
-            keys = _text_keys(texts) if found.invalid.any() else [found.numbers()]
-            if not any(_sigmas(key, labels) > _SIGMAS for key in keys):
-                continue
-            remedy = f"If it is a measurement, such as a time, add --numeric {quoted(name)}"
-            if found.invalid.any():
-                remedy = "To learn from it, put what it says in a column of plain numbers or categories"
-            yield (
-                f"{quoted(name)} is left out as an id, yet the label follows it. {remedy}; "
-                f"if it only names the rows, as in a file sorted by class, add --id {quoted(name)}"
-            )
+
+def leak_notes(names: Sequence[str], samples: Sequence[IdSample]) -> Iterator[str]:
+    for place, name in enumerate(names):
+        texts = pa.array([text for _, columns in samples for text in columns[place]], pa.string())
+        labels = np.hstack([labels for labels, _ in samples])
+        found = parse_numbers(texts)
+        keys = _text_keys(texts) if found.invalid.any() else [found.numbers()]
+        if not any(_sigmas(key, labels) > _SIGMAS for key in keys):
+            continue
+        remedy = f"If it is a measurement, such as a time, add --numeric {quoted(name)}"
+        if found.invalid.any():
+            remedy = "To learn from it, put what it says in a column of plain numbers or categories"
+        yield (
+            f"{quoted(name)} is left out as an id, yet the label follows it. {remedy}; "
+            f"if it only names the rows, as in a file sorted by class, add --id {quoted(name)}"
+        )
 
 
 def _text_keys(texts: pa.Array) -> Iterator[np.ndarray]:

@@ -1,15 +1,14 @@
 """The first pass over a table. Every row is seen before any column's kind is decided."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from arbtree.data.tables import dates
-from arbtree.data.tables.cells import normal_form
 from arbtree.data.tables.inference.column_statistics import (
     DateStatistics,
     LetterStatistics,
@@ -17,62 +16,61 @@ from arbtree.data.tables.inference.column_statistics import (
     TextStatistics,
 )
 from arbtree.data.tables.inference.number_statistics import GuessedNumberStatistics, NumberStatistics
-from arbtree.data.tables.inference.roles import Roles, usable
+from arbtree.data.tables.inference.roles import Roles
 from arbtree.data.tables.inference.spill import SpillFile
+from arbtree.data.tables.inference.transposition import ColumnSource
 from arbtree.data.tables.number_reader import OtherMark
-from arbtree.data.tables.table import Chunk, Table, chunks
+from arbtree.data.tables.table import Chunk, Table
 from arbtree.errors import UserError
 
 ColumnStatistics = NumberStatistics | DateStatistics | LetterStatistics | TextStatistics
 
-_TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
 _SAMPLE_CELLS = 2**24  # from all columns together
 
 
 @dataclass(frozen=True)
 class Profile:
+    """Of one worker's columns."""
+
     table: Table  # the first
     roles: Roles
-    left_out: Counter[str]  # rows, by reason
-    statistics: Mapping[str, ColumnStatistics]  # of the attributes, and of the time column
-    labels: TextStatistics
+    statistics: Mapping[str, ColumnStatistics]  # of attributes, the time column and the label
     faults: Mapping[str, UserError]  # by column, about the cell that kept it from being numbers
 
-    @property
-    def rows(self) -> int:
-        return self.labels.filled
 
-
-def profile_tables(
-    tables: Sequence[Table], roles: Roles, spill: SpillFile, advance: Callable[[float], None]
-) -> Profile:
-    """Leaves the usable rows in `spill`.
+def profile_columns(source: ColumnSource, worker: int, path: Path) -> tuple[Profile, SpillFile]:
+    """Spills the worker's columns to `path`, in the form that is quickest to encode.
 
     A column is profiled as the kind that its first cells show. If later ones differ, the pass starts again.
     """
+    table, roles, names = source.tables[0], source.roles, source.own_names(worker)
+    profiled = {roles.label, *roles.attributes, *roles.numeric}
     ruled_out: Counter[str] = Counter()  # how many of its kinds, by column
     faults: dict[str, UserError] = {}
-    names = [*roles.attributes, *roles.numeric & {roles.time}]
+
+    def compact(chunk: Chunk, columns: Mapping[str, _Column]) -> Chunk:
+        cells = {name: columns[name].add(chunk) if name in columns else chunk.cells[name] for name in names}
+        return replace(chunk, cells=cells)
+
     while True:
-        columns = [_Column(name, _kinds(tables[0], roles, name), ruled_out, faults) for name in names]
-        labels, left_out = TextStatistics(), Counter[str]()
-        spill.clear()
-        for whole in chunks(tables):
-            if chunk := usable(whole, roles.label, roles.weight, left_out):
-                _refuse_totals(chunk)
-                cells = {name: chunk.cells[name] for name in (roles.id, roles.weight, roles.group) if name}
-                cells |= {column.name: column.add(chunk) for column in columns}
-                spill.add(replace(chunk, cells=cells | {roles.label: labels.add(chunk, roles.label)}))
-            advance(len(whole))
-        if not any(column.is_stale for column in columns):
-            statistics = {column.name: column.settled() for column in columns}
-            return Profile(tables[0], roles, left_out, statistics, labels, faults)
+        columns = {
+            name: _Column(name, _kinds(table, roles, name), ruled_out, faults)
+            for name in names
+            if name in profiled
+        }
+        spill = SpillFile.write(path, source.tables, (compact(c, columns) for c in source.own_chunks(worker)))
+        if not any(column.is_stale for column in columns.values()):
+            return Profile(
+                table, roles, {name: each.settled() for name, each in columns.items()}, faults
+            ), spill
 
 
 def _kinds(table: Table, roles: Roles, name: str) -> Iterator[ColumnStatistics]:
     """What a column may be, in order. The last takes anything."""
     size = max(4096, min(_SAMPLE_NUMBERS, _SAMPLE_CELLS // len(roles.attributes)))
+    if name == roles.label:
+        yield TextStatistics()
     if name in roles.sequence:
         yield LetterStatistics()
     if name not in roles.categorical:
@@ -85,14 +83,6 @@ def _kinds(table: Table, roles: Roles, name: str) -> Iterator[ColumnStatistics]:
             yield DateStatistics(size, dates.formats_beside(table.notation.date_format, dates.FORMATS[1:]))
         yield NucleotideStatistics()
     yield TextStatistics()
-
-
-def _refuse_totals(chunk: Chunk) -> None:
-    """Where labels are numbers, a row of sums below the data would be learned as a class."""
-    name, cells = next(iter(chunk.cells.items()))
-    last = cells[-1].as_py()
-    if normal_form(str(last)).rstrip(":") in _TOTALS and pc.index(cells, last).as_py() == len(cells) - 1:
-        raise chunk.fault(name, len(chunk) - 1, "starts a row of totals, it seems. Delete that row.")
 
 
 class _Column:

@@ -11,7 +11,7 @@ from arbtree.data.tables.cells import flags, quoted, tidy
 from arbtree.data.tables.number_reader import NumberReader
 from arbtree.data.tables.numbers import parse_numbers
 from arbtree.data.tables.reading import FILE_ORDER, Reading
-from arbtree.data.tables.table import Chunk, Table, unnamed
+from arbtree.data.tables.table import Chunk, Scan, Table, unnamed
 from arbtree.errors import UserError
 
 MAX_WEIGHT = 1e30
@@ -86,7 +86,7 @@ def _default_label(table: Table, taken: Container[str]) -> str:
             "Separate its columns with commas, semicolons, tabs or bars, and close each quotation mark."
         )
     if free[-1] == unnamed(len(table.names) - 1):
-        cells, lines = next(table.blocks(), ([], []))
+        cells, lines = next(table.blocks(Scan()), ([], []))
         for position in range(len(cells) - 1, 1, -1):
             if free[-1] == unnamed(position) and tidy(cells[position], ()).null_count == len(lines):
                 free.pop()

@@ -1,36 +1,65 @@
-"""Chunks spilled to disk, so that their text is parsed only once."""
+"""Chunks spilled to disk, so that their text is parsed only once. Any worker of the host can read them."""
 
-from collections.abc import Iterator
-from typing import IO
+import mmap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from arbtree.codec import LongTable, stored
 from arbtree.data.tables.table import Chunk, Table
 
 
+@stored("spill file")
+@dataclass(frozen=True, eq=False)
 class SpillFile:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._entries: list[tuple[Table, int]] = []  # each chunk's table, and its size in the file
+    path: str
+    entries: LongTable  # [chunk, 3] its table's place, and its offset and size in the file
 
-    def clear(self) -> None:
-        self._file.seek(0)
-        self._entries = []
-
-    def add(self, chunk: Chunk) -> None:
+    @classmethod
+    def write(cls, path: Path, tables: Sequence[Table], chunks: Iterable[Chunk]) -> "SpillFile":
         """Each is an Arrow stream of its own, since a column's type can differ between chunks."""
-        batch = pa.record_batch([chunk.lines, chunk.ids, *chunk.cells.values()], ["", "", *chunk.cells])
-        start = self._file.tell()
-        with pa.ipc.new_stream(self._file, batch.schema) as stream:
-            stream.write(batch)
-        self._entries.append((chunk.table, self._file.tell() - start))
+        entries, place_of = [], {table: place for place, table in enumerate(tables)}
+        with path.open("wb") as file:
+            for chunk in chunks:
+                columns = [_as_runs(chunk.lines), _as_runs(chunk.ids), *chunk.cells.values()]
+                batch = pa.record_batch(columns, ["", "", *chunk.cells])
+                start = file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, 1)
+                with pa.ipc.new_stream(file, batch.schema) as stream:
+                    stream.write(batch)
+                entries.append((place_of[chunk.table], start, file.tell() - start))
+        return cls(str(path), np.array(entries, np.int64).reshape(-1, 3))
 
-    def drain(self) -> Iterator[Chunk]:
-        """The chunks in order. After the last, the file is emptied."""
-        self._file.seek(0)
-        for table, size in self._entries:
-            batch = pa.ipc.open_stream(self._file.read(size)).read_next_batch()
-            lines, ids, *columns = batch.columns
-            cells = dict(zip(batch.schema.names[2:], columns, strict=True))
-            yield Chunk(table, cells, lines.to_numpy().copy(), ids.to_numpy().copy())
-        self._file.truncate(0)
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @staticmethod
+    def read(files: Sequence["SpillFile"], place: int, tables: Sequence[Table]) -> Chunk:
+        """One chunk, from files that hold different columns of it."""
+        batches = [file._batch(place) for file in files]
+        cells = {
+            name: column
+            for batch in batches
+            for name, column in zip(batch.schema.names[2:], batch.columns[2:], strict=True)
+        }
+        table = tables[files[0].entries[place, 0]]
+        return Chunk(table, cells, _from_runs(batches[0][0]), _from_runs(batches[0][1]))
+
+    def _batch(self, place: int) -> pa.RecordBatch:
+        """It is mapped into memory, so a column that is not used is not read."""
+        _, offset, size = self.entries[place].tolist()
+        with Path(self.path).open("rb") as file:
+            image = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=offset)
+        return pa.ipc.open_stream(pa.py_buffer(image)).read_next_batch()
+
+
+def _as_runs(rising: np.ndarray) -> pa.Array:
+    """Numbers that mostly rise by one take next to no space in this form."""
+    return pc.run_end_encode(rising - np.arange(len(rising)))
+
+
+def _from_runs(runs: pa.Array) -> np.ndarray:
+    return pc.run_end_decode(runs).to_numpy() + np.arange(len(runs))

@@ -14,7 +14,7 @@ from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.readers.arff_header import ArffError, Attribute, read_header, tokens, unquoted
 from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.table import Block, Table, block_rows
+from arbtree.data.tables.table import Block, Scan, Table, block_rows
 from arbtree.errors import UserError
 
 _NEEDS_TOKENS = re.compile(r"""['"{%]""")
@@ -26,11 +26,11 @@ def open_arff(file: File, reading: Reading) -> Table:
         header = read_header(lines)
     attributes = header.attributes
 
-    def blocks() -> Iterator[Block]:
+    def blocks(scan: Scan) -> Iterator[Block]:
         with _Lines.of(file) as lines:
             read_header(lines)
             rows = _rows(lines, attributes)
-            while block := list(islice(rows, block_rows(len(attributes)))):
+            for block in scan.own(iter(lambda: list(islice(rows, block_rows(len(attributes)))), [])):
                 yield _columns(file, attributes, block)
 
     names = tuple(attribute.name for attribute in attributes)

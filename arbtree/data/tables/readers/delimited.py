@@ -15,10 +15,11 @@ from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.readers.layout import FileLayout, find_layout
 from arbtree.data.tables.readers.quotes import ESCAPED, MergedRows, unclosed
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.table import MAX_LINE_BYTES, Block, Table, block_rows, unnamed
+from arbtree.data.tables.table import MAX_LINE_BYTES, Block, Scan, Table, unnamed
 from arbtree.errors import UserError
 
-_MOST_BATCHES = 16  # in a block
+_COLUMNS_A_CHUNK = 256  # a wider file is read in larger blocks, since each column of a block costs calls
+_MOST_CHUNKS = 12
 _Batch = tuple[pa.RecordBatch, np.ndarray]  # rows, and their numbers in the file
 
 
@@ -30,7 +31,7 @@ def open_delimited(file: File, reading: Reading) -> Table:
     return Table(
         file.source,
         layout.names,
-        partial(_blocks, file, layout, reading, notes),
+        partial(_blocks, file, layout, reading),
         Notation(reading.missing, reading.decimal, reading.date_format),
         header=not reading.no_header,
         header_guessed=not reading.no_header and reading.skip is None,
@@ -39,25 +40,27 @@ def open_delimited(file: File, reading: Reading) -> Table:
     )
 
 
-def _blocks(file: File, layout: FileLayout, reading: Reading, notes: list[str]) -> Iterator[Block]:
-    merged_rows, repeats = MergedRows(file.source, layout.dialect.separator, layout.names), 0
-    for batch, lines in _gathered(_batches(file, layout)):
+def _blocks(file: File, layout: FileLayout, reading: Reading, scan: Scan) -> Iterator[Block]:
+    merged_rows = MergedRows(file.source, layout.dialect.separator, layout.names)
+    for batch, lines in _batches(file, layout, scan):
         if reading.quoting is None:
             merged_rows.refuse(batch, lines)
         if not reading.no_header and (headers := _headers(batch, layout.names)).any():
-            batch, lines, repeats = batch.filter(~headers), lines[~headers], repeats + headers.sum()
+            batch, lines = batch.filter(~headers), lines[~headers]
+            scan.repeated_headers[file.source] += int(headers.sum())
         yield batch.columns, lines
-    note = f"{file.source}: rows that repeat the header are left out: {repeats:,}"
-    if repeats and note not in notes:
-        notes.append(note)
 
 
-def _batches(file: File, layout: FileLayout) -> Iterator[_Batch]:
+def _batches(file: File, layout: FileLayout, scan: Scan) -> Iterator[_Batch]:
     number = layout.above + 1  # of the next row
     try:
-        for text in _pieces(file, layout):
+        for place, text in enumerate(_pieces(file, layout)):
+            if place % scan.workers != scan.worker:
+                number += layout.dialect.count_rows(text)
+                continue
             batch, places, count = _parse(layout.dialect.standard(text), layout)
-            yield batch, number + places
+            if len(batch):
+                yield batch, number + places
             number += count
     except _UnclosedError as error:
         position, cell = layout.dialect.broken_cell(error.args[0])
@@ -82,7 +85,7 @@ class _MisfitError(Exception):
 
 def _pieces(file: File, layout: FileLayout) -> Iterator[bytes]:
     """The data in runs of whole rows, without the blank lines at its end."""
-    chunks = file.utf8_chunks()
+    chunks = file.utf8_chunks(min(1 + len(layout.names) // _COLUMNS_A_CHUNK, _MOST_CHUNKS))
     text = _below(file, layout.above, chunks)
     for chunk in chunks:
         # The last line waits for the next chunk, which may hold the rest of it, or of its line end.
@@ -172,23 +175,6 @@ def _misfit(place: str, dialect: Dialect, row: csv.InvalidRow) -> UserError:
         f"{place}: it has {row.actual_columns} cells where the table has {row.expected_columns}. Look there "
         f"for a stray {dialect.separator!r} or quotation mark, or a line that is no data. {remedy}."
     )
-
-
-def _gathered(batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    pending: list[_Batch] = []
-    for batch, lines in batches:
-        pending += [(batch, lines)] * bool(len(batch))
-        rows = sum(len(lines) for _, lines in pending)
-        if rows >= block_rows(batch.num_columns) // 2 or len(pending) == _MOST_BATCHES:
-            yield _joined(pending)
-            pending = []
-    if pending:
-        yield _joined(pending)
-
-
-def _joined(parts: list[_Batch]) -> _Batch:
-    batches, lines = zip(*parts, strict=True)
-    return (pa.concat_batches(batches), np.concatenate(lines)) if parts[1:] else parts[0]
 
 
 def _empty_rows(batch: pa.RecordBatch) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,10 @@ _AFTER_OPENING = {  # the rest of a quoted cell
     "standard": rb'[^"]*+(?:""[^"]*+)*+"',
     "backslash": rb'[^"\\]*+(?:\\[\x00-\xff][^"\\]*+)*+"',
     "none": rb"[^\x00-\xff]",
+}
+_ON_ONE_LINE = _AFTER_OPENING | {
+    "standard": rb'[^"\r\n]*+(?:""[^"\r\n]*+)*+"',
+    "backslash": rb'[^"\\\r\n]*+(?:\\[^\r\n][^"\\\r\n]*+)*+"',
 }
 
 
@@ -26,12 +31,15 @@ class Dialect:
         """The length of the leading rows whose quoted cells end as cells must. `text` ends a line."""
         if self.quoting == "none" or b'"' not in text:
             return len(text)
-        rows = b"(?:%s%s%s)*+" % (self._cells, self._cell, LINE_END)
-        # Arrow's RE2 is several times faster than `re`, but says only yes or no. It never backtracks.
-        pattern = b"^%s$" % rows.replace(b"*+", b"*")
-        if pc.match_substring_regex(pa.scalar(text), pattern).as_py():
-            return len(text)
-        return matched(rows, text)
+        return len(text) if _is_all(self._rows, text) else matched(self._rows, text)
+
+    def count_rows(self, text: bytes) -> int:
+        """Of whole rows, with blank lines."""
+        on_one_line = self._rows.replace(_AFTER_OPENING[self.quoting], _ON_ONE_LINE[self.quoting])
+        if self.quoting != "none" and b'"' in text and not _is_all(on_one_line, text):
+            text = self.outline(text)
+        returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+        return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) + returns
 
     def broken_cell(self, row: bytes) -> tuple[int, bytes]:
         """Of a row that is not whole: the position of the cell at fault, and the text from there on."""
@@ -69,6 +77,10 @@ class Dialect:
         return b" \t" if self.separator == BLANKS else self.separator.encode()
 
     @property
+    def _rows(self) -> bytes:
+        return b"(?:%s%s%s)*+" % (self._cells, self._cell, LINE_END)
+
+    @property
     def _cells(self) -> bytes:
         return b"(?:%s[%s])*+" % (self._cell, self.marks)
 
@@ -81,6 +93,11 @@ class Dialect:
             # `"Big" Al` loses nothing, unless its second mark was meant to open a cell or was escaped.
             forms.append(rb'"(?:(?:[^"\r\n]|"")*[^"\\%s\r\n](?:"")*)?"%s' % (self.marks, bare))
         return b"(?:%s)" % b"|".join(forms)
+
+
+def _is_all(pattern: bytes, text: bytes) -> bool:
+    """Arrow's RE2 is several times faster than `re`, but says only yes or no. It never backtracks."""
+    return bool(pc.match_substring_regex(pa.scalar(text), b"^%s$" % pattern.replace(b"*+", b"*")).as_py())
 
 
 def matched(pattern: bytes, text: bytes) -> int:

@@ -55,10 +55,10 @@ class File:
                     raise self.line_too_long()
                 yield line
 
-    def utf8_chunks(self) -> Iterator[bytes]:
+    def utf8_chunks(self, scale: int = 1) -> Iterator[bytes]:
         """The text in UTF-8, which is not checked where the file is said to be that already."""
         with self.opened("rb") as stream:
-            chunks = iter(partial(stream.read, _CHUNK_BYTES), b"")
+            chunks = iter(partial(stream.read, scale * _CHUNK_BYTES), b"")
             if self.encoding == "utf-8-sig":
                 yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
                 yield from chunks

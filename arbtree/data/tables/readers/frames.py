@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from arbtree.data.tables.cells import normal_form
 from arbtree.data.tables.numbers import SECONDS_A_DAY, Notation
-from arbtree.data.tables.table import Block, Table, block_rows
+from arbtree.data.tables.table import Block, Scan, Table, block_rows
 from arbtree.errors import UserError
 
 _NO_VALUES = ("None", "nan", "<NA>", "NaT")  # as they print
@@ -28,11 +28,13 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
     ]
     frame = pa.table(arrays, [name for name, _ in columns])
 
-    def blocks() -> Iterator[Block]:
-        return typed_blocks(frame.to_batches(block_rows(len(names))))
+    def blocks(scan: Scan) -> Iterator[Block]:
+        needed = frame.select(list(filter(scan.needs, frame.column_names)))
+        rows = block_rows(len(names))
+        return scan.own(typed_blocks(needed.to_batches(rows), frame.column_names, rows))
 
     types = {field.name: declared_type(field.type) for field in frame.schema}
-    return Table("The data", tuple(frame.column_names), blocks, Notation(missing, None, None), types=types)
+    return Table("The data", tuple(frame.column_names), blocks, Notation(missing), types=types, columnar=True)
 
 
 def _columns(data: Any, names: Sequence[str]) -> Iterable[tuple[Any, Any]]:
@@ -82,10 +84,27 @@ def _is_bytes(kind: pa.DataType) -> bool:
     return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
 
 
-def typed_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+def typed_blocks(batches: Iterable[pa.RecordBatch], names: Sequence[str], rows: int) -> Iterator[Block]:
+    """Blocks of `rows` rows in the columns `names`, of which those that the batches lack are nulls."""
     line = 1
+    plain = (pa.record_batch([*map(_plain, batch.columns)], batch.schema.names) for batch in batches)
+    for batch in _of_equal_length(plain, rows):
+        cells, nulls = dict(zip(batch.schema.names, batch.columns, strict=True)), pa.nulls(len(batch))
+        yield [cells.get(name, nulls) for name in names], np.arange(line, line := line + len(batch))
+
+
+def _of_equal_length(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """Where Arrow ends a batch depends on the columns in it, and scans of different columns must agree."""
+    pending: list[pa.RecordBatch] = []
+    wanted = rows
     for batch in batches:
-        yield [_plain(cells) for cells in batch.columns], np.arange(line, line := line + len(batch))
+        while len(batch) >= wanted:
+            yield pa.concat_batches([*pending, batch[:wanted]]) if pending else batch[:wanted]
+            batch, pending, wanted = batch[wanted:], [], rows
+        pending += [batch] * bool(len(batch))
+        wanted -= len(batch)
+    if pending:
+        yield pa.concat_batches(pending)
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -12,7 +12,7 @@ from arbtree.data.tables.cells import flags, quoted
 from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.table import Block, Table, block_rows, check_width
+from arbtree.data.tables.table import Block, Scan, Table, block_rows, check_width
 from arbtree.errors import UserError
 
 LABEL = "label"
@@ -34,8 +34,8 @@ def open_libsvm(file: File, reading: Reading) -> Table:
         used = np.union1d(used, part.indices)
         check_width(file.source, len(used))
 
-    def blocks() -> Iterator[Block]:
-        for part in _parts(file, block_rows(len(used))):
+    def blocks(scan: Scan) -> Iterator[Block]:
+        for part in scan.own(_parts(file, block_rows(len(used)))):
             dense = np.zeros((len(used), len(part.lines)))
             dense[np.searchsorted(used, part.indices), part.rows] = part.values
             yield [*map(pa.array, dense), part.labels], part.lines

@@ -12,7 +12,7 @@ from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.readers.frames import declared_type, typed_blocks
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.table import Block, Table, block_rows
+from arbtree.data.tables.table import Block, Scan, Table, block_rows
 from arbtree.errors import UserError
 
 _UNNAMED_INDEX = "__index_level_"
@@ -27,10 +27,11 @@ def open_parquet(file: File, reading: Reading) -> Table:
     nested = [name for name, kind in types.items() if pa.types.is_nested(kind)]
     names = [field.name for field in fields if field.name not in nested]
 
-    def blocks() -> Iterator[Block]:
+    def blocks(scan: Scan) -> Iterator[Block]:
+        needed, rows = list(filter(scan.needs, names)) or names[:1], block_rows(len(names))
         with _opened(file) as opened:
-            batches = opened.iter_batches(block_rows(len(names)), columns=names, use_threads=False)
-            yield from typed_blocks(batch.select(names) for batch in batches)
+            batches = opened.iter_batches(rows, columns=needed, use_threads=False)
+            yield from scan.own(typed_blocks((batch.select(needed) for batch in batches), names, rows))
 
     return Table(
         file.source,
@@ -40,6 +41,7 @@ def open_parquet(file: File, reading: Reading) -> Table:
         categorical=frozenset(field.name for field in fields if pa.types.is_dictionary(field.type)),
         types={name: types[name] for name in names},
         left_out=frozenset(nested),
+        columnar=True,
         notes=(f"{file.source}: columns of lists, tensors or records are left out: {listed(nested)}",)
         * bool(nested),
     )

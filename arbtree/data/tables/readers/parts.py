@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from arbtree.data.tables.cells import listed, natural_order
-from arbtree.data.tables.table import PART_ROWS, Block, Table, constant
+from arbtree.data.tables.table import PART_ROWS, Block, Scan, Table
 from arbtree.errors import UserError
 
 Keys = Mapping[str, str | None]
@@ -42,12 +42,7 @@ def with_keys(table: Table, keys: Keys) -> Table:
     own = table.find(list(keys))
     if not (keys := {name: value for name, value in keys.items() if name not in own}):
         return table
-
-    def blocks() -> Iterator[Block]:
-        for cells, lines in table.blocks():
-            yield [*(constant(value, len(lines)) for value in keys.values()), *cells], lines
-
-    return replace(table, names=(*keys, *table.names), blocks=blocks)
+    return replace(table, constants=keys).select({name: name for name in (*keys, *table.names)})
 
 
 def joined(source: str, parts: Sequence[Table]) -> Table:
@@ -58,22 +53,26 @@ def joined(source: str, parts: Sequence[Table]) -> Table:
         first = first.select({name: name for name in (*features, first.names[-1])})
     alike = [selected for part in parts if (selected := _in_columns_of(first, part))]
     remarks = {note.removeprefix(part.source): note for part in reversed(alike) for note in part.notes}
-    notes = list(remarks.values())
 
-    def blocks() -> Iterator[Block]:
-        for place, part in enumerate(alike):
-            known = len(part.notes)
-            for cells, lines in part.blocks():
+    def blocks(scan: Scan) -> Iterator[Block]:
+        for place, part, own in scan.of_files(alike):
+            for cells, lines in part.blocks(own):
                 yield cells, lines + place * PART_ROWS
-            notes.extend(part.notes[known:])
 
     types = {name: kind for name in first.types if (kind := _common_type(name, alike)) is not None}
-    sources = tuple(part.source for part in alike)
-    return replace(first, source=source, blocks=blocks, types=types, notes=notes, parts=sources)
+    return replace(
+        first,
+        source=source,
+        blocks=blocks,
+        types=types,
+        parts=tuple(part.source for part in alike),
+        columnar=all(part.columnar for part in alike),
+        notes=list(remarks.values()),
+    )
 
 
 def _has_rows(table: Table) -> bool:
-    return any(len(lines) for _, lines in table.blocks())
+    return any(len(lines) for _, lines in table.blocks(Scan(columns=frozenset(table.names[:1]))))
 
 
 def _in_columns_of(first: Table, part: Table) -> Table | None:

@@ -1,7 +1,7 @@
 """A quotation mark that is never closed, or only by a later row's, takes the rows after it into its cell."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ def unclosed(place: str, dialect: Dialect, text: bytes) -> UserError:
     return UserError(f"{place}: {opening} {fault}. {ESCAPED if is_escaped else _CLOSE_IT}.")
 
 
-@dataclass
+@dataclass(frozen=True)
 class MergedRows:
     """`"5 inch` in one row and `6"` in a later one make a cell that RFC 4180 allows.
 
@@ -42,7 +42,6 @@ class MergedRows:
     source: str
     separator: str
     names: tuple[str, ...]
-    _prose: set[int] = field(default_factory=set)  # columns with line breaks of other shapes
 
     def refuse(self, batch: pa.RecordBatch, lines: np.ndarray) -> None:
         for position, cells in enumerate(batch.columns):
@@ -51,9 +50,10 @@ class MergedRows:
             broken = np.flatnonzero(flags(pc.match_substring_regex(cells, _LINE_END)))
             texts = dict(zip(broken, cells.take(broken).to_pylist(), strict=True))
             suspects = [row for row, text in texts.items() if self._holds_rows(text, position)]
-            if len(suspects) < len(broken):
-                self._prose.add(position)
+            has_prose = len(suspects) < len(broken)  # line breaks of other shapes
             for row in suspects:
+                if has_prose and texts[row].count(self.separator) == 1:  # which proves nothing there
+                    continue
                 if not self._is_prose(texts[row], position, batch.columns[-1][row].as_py() or ""):
                     raise self._refusal(
                         f"row {lines[row]}, column {quoted(self.names[position])}", texts[row]
@@ -79,10 +79,8 @@ class MergedRows:
         return len(counts) > 1 and set(counts) == {between}
 
     def _is_prose(self, text: str, position: int, last_cell: str) -> bool:
-        """Writers put a blank after each comma, and a single comma in a column of prose proves nothing."""
+        """Writers put a blank after each comma."""
         marks = text.count(self.separator)
         is_spaced = marks == len(re.findall(rf"{re.escape(self.separator)}\s", text))
         is_padded = last_cell.startswith(" ") and position == 0
-        return (is_spaced and self.separator != "\t" and not is_padded) or (
-            marks == 1 and position in self._prose
-        )
+        return is_spaced and self.separator != "\t" and not is_padded

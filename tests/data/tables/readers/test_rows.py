@@ -11,13 +11,16 @@ from hypothesis import strategies as st
 from arbtree.data.tables.readers import files
 from arbtree.data.tables.readers.formats import local_files, open_table
 from arbtree.data.tables.reading import Reading
+from arbtree.data.tables.table import Scan
 
 
 def read(path, **reading):
     """The names, and each row's cells."""
     with local_files([path], "utf-8-sig") as (file,):
         table = open_table(file, Reading(**reading))
-        blocks = [zip(*(column.to_pylist() for column in cells), strict=True) for cells, _ in table.blocks()]
+        blocks = [
+            zip(*(column.to_pylist() for column in cells), strict=True) for cells, _ in table.blocks(Scan())
+        ]
     return [table.names, *(row for block in blocks for row in block)]
 
 
