@@ -25,8 +25,12 @@ sed -E "s|^(min_[ug]id +).*|\10|; s|^(mailer +).*|\1/bin/true|; s|^(login_shells
   qconf -ssconf | sed -E 's|^(schedule_interval +).*|\10:0:1|' >$SGE_ROOT/scheduler
   qconf -Msconf $SGE_ROOT/scheduler
   sge_execd
+  printf '%s %s\n' pe_name ranks slots 4 user_lists NONE xuser_lists NONE start_proc_args NONE stop_proc_args NONE \
+    allocation_rule '$pe_slots' control_slaves FALSE job_is_first_task TRUE urgency_slots min \
+    accounting_summary FALSE qsort_args NONE >$SGE_ROOT/environment
+  qconf -Ap $SGE_ROOT/environment
   qconf -sq | sed -E 's|^(qname +).*|\1main|; s|^(hostlist +).*|\1node1|; s|^(slots +).*|\14|
-    s|^(load_thresholds +).*|\1NONE|; s|^(pe_list +).*|\1NONE|; s|^(shell +).*|\1/bin/sh|' >$SGE_ROOT/queue
+    s|^(load_thresholds +).*|\1NONE|; s|^(pe_list +).*|\1ranks|; s|^(shell +).*|\1/bin/sh|' >$SGE_ROOT/queue
   qconf -Aq $SGE_ROOT/queue
   timeout 60 sh -c 'until qsub -sync y -b y -j y -o /dev/null true; do sleep 0.5; done'
 ) >$SGE_ROOT/start.log 2>&1

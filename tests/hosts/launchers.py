@@ -1,5 +1,8 @@
-"""Ways to start four ranks on the two hosts."""
+"""The example scripts, and ways to start four ranks on the two hosts."""
 
+from pathlib import Path
+
+BATCH = Path(__file__).parents[2] / "experiments/batch"
 MPICH = "mpirun -launcher ssh -launcher-exec /run/bin/on -hosts node1:2,node2:2 -n 4"
 OPEN_MPI = "mpirun.openmpi --mca plm_rsh_agent on --host node1:2,node2:2 --bind-to none -n 4"
 SRUN = "srun --nodes 2 --ntasks 4 --ntasks-per-node 2"

@@ -1,4 +1,4 @@
-import shlex
+import os
 import subprocess
 import sys
 import time
@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.faults import TRAIN, all_have_ended, processes_here, write_table
+from tests.hosts.launchers import BATCH
 
 QSUB = "qsub -V -cwd -j y -o job.log"
-ARBTREE = sys.executable, "-m", "arbtree"
-SEARCH = "search", "table.csv", "--scheme", "boost", "--budget", "1h", "--cache", "kept"
+DIRECTLY = "-b", "y", "-shell", "no", sys.executable, "-m", "arbtree", "search"
+SEARCH = "table.csv", "--scheme", "boost", "--budget", "1h", "--cache", "kept"
 
 
-def start_search(options, script):
+def start_search(*options):
     """Returns the job's number once a trial has finished."""
     write_table("table.csv", 300)
-    Path("job.sh").write_text(script.format(search=shlex.join([*ARBTREE, *SEARCH])))
-    job = subprocess.check_output([*QSUB.split(), *options.split(), "-terse", "job.sh"], text=True).strip()
+    job = subprocess.check_output([*QSUB.split(), "-terse", *options, *SEARCH], text=True).strip()
     deadline = time.monotonic() + 120
     while not any(Path().glob("kept/*/*.arb")):
         assert time.monotonic() < deadline, Path("job.log").read_text()
@@ -31,7 +31,7 @@ def leaves_a_model(arbtree):
 
 
 def test_a_search_outlives_the_notice_of_a_pause_and_saves_at_the_notice_of_a_kill(leaves_a_model):
-    job = start_search("-notify", "exec {search}\n")
+    job = start_search("-notify", *DIRECTLY)
     subprocess.run(["qmod", "-sj", job], check=True)
     time.sleep(6)
     subprocess.run(["qmod", "-usj", job], check=True)
@@ -41,13 +41,13 @@ def test_a_search_outlives_the_notice_of_a_pause_and_saves_at_the_notice_of_a_ki
 
 
 def test_a_search_saves_at_its_soft_time_limit(leaves_a_model):
-    start_search("-l s_rt=15", "exec {search}\n")
+    start_search("-l", "s_rt=15", *DIRECTLY)
     assert leaves_a_model()
 
 
-def test_the_manuals_script_passes_the_notice_of_a_kill_to_the_ranks(leaves_a_model):
-    script = "trap '' USR1 USR2\nmpirun -n 2 {search} &\ntrap 'kill $!' USR2\nwait; wait\n"
-    subprocess.run(["qdel", start_search("-notify", script)], check=True)
+def test_the_example_script_passes_the_notice_of_a_kill_to_the_ranks(leaves_a_model):
+    job = start_search("-pe", "ranks", "2", "-v", f"PATH={os.environ['PATH']}", BATCH / "search.sge")
+    subprocess.run(["qdel", job], check=True)
     assert leaves_a_model()
 
 

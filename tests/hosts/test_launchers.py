@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.faults import TRAIN, write_table
-from tests.hosts.launchers import LAUNCHERS, MPICH, OPEN_MPI, SRUN
+from tests.hosts.launchers import BATCH, LAUNCHERS, MPICH, OPEN_MPI, SRUN
 
-BATCH = Path(__file__).parents[2] / "experiments/batch"
 SBATCH = "sbatch --wait --nodes 2 --ntasks 4"
 BOOST = "--learner", "boost(rounds=20)", "--cap", 1
 
