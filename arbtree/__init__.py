@@ -1,6 +1,6 @@
 """Arbiter trees: train a classifier on many shards at once, over MPI.
 
-From Python, `arbtree.load` opens a trained model. All other modules are internal.
+`Classifier` is a scikit-learn estimator, and `load` opens a model file as one. All modules are internal.
 """
 
 from typing import TYPE_CHECKING, Any

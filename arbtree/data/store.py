@@ -118,6 +118,10 @@ class ShardFolder:
         self.sizes: Sequence[int] = [entry.rows for entry in self.manifest.entries]
         self._checked: dict[tuple[int, ...], Mapping[str, _Place]] = {}
 
+    def has(self, shard: int) -> bool:
+        """Whether the shard's file is on this host."""
+        return shard_path(self.path, shard).is_file()
+
     def read(self, shard: int) -> Rows:
         arrays = self._arrays(shard)
         return Rows(

@@ -67,7 +67,7 @@ class RowScorer:
         exact = np.array([sum(numbers + later_numbers, ())], float)
         own_hashes = np.array([sum(hashes, ())], np.int64) if any(hashes) else None
         rows = Rows(self._layout, packed, exact, *_UNLABELLED, hashes=own_hashes)
-        return self._score(rows).astype(float), sum(warnings, ())
+        return self._score(rows), sum(warnings, ())
 
 
 def is_cell(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """Scores data of any form and size: a single row by the quick path, and all else as a stream of batches."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -9,49 +9,75 @@ from typing import Any
 
 import numpy as np
 
+from arbtree import codec
+from arbtree.data.outputs.typed import TEXT, typed_labels
 from arbtree.data.store import is_shard_folder
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import Stream, open_stream
 from arbtree.errors import UserError
+from arbtree.serving.arrays import as_array, column_blocks, dense, is_array
 from arbtree.serving.one_row import RowScorer, is_cell
 from arbtree.serving.reading import frame_stream, stream_warnings
 from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree
+
+Scored = tuple[np.ndarray, Sequence[str]]  # float32 [row, class] probabilities, and warnings for the user
 
 
 class Predictor:
     def __init__(self, tree: TrainedTree) -> None:
         self.tree = tree
         self.columns = tuple(column.name for column in tree.schema.columns)
+        labels = typed_labels(tree.schema.classes, tree.schema.label_type)
+        is_text = labels.type == TEXT
+        self.labels = np.array(labels.to_pylist()) if is_text else labels.to_numpy(zero_copy_only=False)
 
-    def score(self, data: Any) -> tuple[np.ndarray, Sequence[str]]:
-        """Double [row, class] probabilities, and warnings for the user."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For `copy.deepcopy` and for joblib's workers. The model travels in the form of its file."""
+        return _decoded, (codec.encode(self.tree),)
+
+    def score(self, data: Any) -> Scored:
         if _is_row(data) and (scored := self._row_scorer.score(data)):
             return scored
-        # Taking a cell out of a table can change its type, and so its text. A warning may be due to that.
-        if (row := self._only_row(data)) and (scored := self._row_scorer.score(row)) and not scored[1]:
-            return scored
-        with self._open(data) as stream:
-            parts = [confined_probabilities(self.tree, batch.rows) for batch in stream.unlabelled()]
-        no_rows = np.empty((0, len(self.tree.schema.classes)))
-        return np.concatenate([no_rows, *parts]), [*stream_warnings(stream)]
+        if not is_array(data):
+            return self._score_row(_only_row(data)) or self._score_tables([data])
+        array = as_array(data)
+        names = self._array_columns(array.shape[1])
+        row = dict(zip(names, dense(array)[0], strict=True)) if array.shape[0] == 1 else None
+        return self._score_row(row) or self._score_tables(column_blocks(array, names))
+
+    def _score_row(self, row: Mapping[Any, Any] | None) -> Scored | None:
+        """Taking a cell out of a table can change its type, and so its text. So a warning is not trusted."""
+        scored = self._row_scorer.score(row) if row else None
+        return None if scored is None or scored[1] else scored
+
+    def _score_tables(self, tables: Iterable[Any]) -> Scored:
+        parts, warnings = [np.empty((0, len(self.labels)), np.float32)], list[str]()
+        for table in tables:
+            with self._open(table) as stream:
+                parts += [confined_probabilities(self.tree, batch.rows) for batch in stream.unlabelled()]
+            warnings += stream_warnings(stream)
+        return np.concatenate(parts), warnings
 
     @cached_property
     def _row_scorer(self) -> RowScorer:
         return RowScorer(self.tree)
 
-    def _only_row(self, data: Any) -> Mapping[Any, Any] | None:
-        """The cells of a table that has just one row."""
-        match data:
-            case [Mapping() as row]:
-                return row
-            case [[*cells]] if len(cells) == len(self.columns):
-                return dict(zip(self.columns, cells, strict=True))
-            case np.ndarray(shape=(1, width)) if width == len(self.columns):
-                return dict(zip(self.columns, data[0], strict=True))
-            case object(shape=(1, _), iloc=_, columns=names, to_numpy=to_numpy) if names.is_unique:  # pandas
-                return dict(zip(names.tolist(), to_numpy(object)[0], strict=True))
-        return None
+    def _array_columns(self, width: int) -> Sequence[str]:
+        """The model's own, or all of the training data's features, with those that it left out."""
+        if width == len(self.columns):
+            return self.columns
+        schema = self.tree.schema
+        features = [
+            name for name in schema.column_order if name not in (schema.label, schema.weight, schema.group)
+        ]
+        if width == len(features):
+            return features
+        count = len(self.columns)
+        raise UserError(
+            f"X has {width} features, but Classifier is expecting {count} features as input. "
+            f"Pass an array of the shape (rows, {count}), in the order of `columns`."
+        )
 
     def _open(self, data: Any) -> AbstractContextManager[Stream]:
         if not isinstance(data, str | os.PathLike):
@@ -64,3 +90,17 @@ class Predictor:
 def _is_row(data: Any) -> bool:
     """By its first cell, so that a dict of columns does not pay for setting up the quick path."""
     return isinstance(data, Mapping) and is_cell(next(iter(data.values()), None))
+
+
+def _only_row(data: Any) -> Mapping[Any, Any] | None:
+    """The cells of a table that has just one row."""
+    match data:
+        case [Mapping() as row]:
+            return row
+        case object(shape=(1, _), iloc=_, columns=names, to_numpy=to_numpy) if names.is_unique:  # pandas
+            return dict(zip(names.tolist(), to_numpy(object)[0], strict=True))
+    return None
+
+
+def _decoded(encoded: bytes) -> Predictor:
+    return Predictor(codec.decode(encoded))

@@ -68,7 +68,7 @@ def _in_source_order(shards: Shards) -> Iterator[Rows]:
 def present_shards(folder: ShardFolder, comm: Communicator) -> list[int]:
     """This rank's shards. Called by all ranks, so that one message names what every host lacks."""
     own = own_shards(folder, comm)
-    lacking = tuple(shard for shard in own if not shard_path(folder.path, shard).is_file())
+    lacking = tuple(shard for shard in own if not folder.has(shard))
     by_host = defaultdict(list)
     for host, shards in comm.gather((socket.gethostname(), lacking)):
         for shard in shards:

@@ -1,6 +1,6 @@
 """The Python interface beside LightGBM's, on one core and in CPU time.
 
-python -m experiments.benchmarks.serving [one_row] [export]
+python -m experiments.benchmarks.serving [frames] [one_row] [export]
 """
 
 import time
@@ -24,7 +24,7 @@ from experiments.timing import best_timed, timed
 FOLDER = Path("build/serving")
 TABLES = ("adult", "electricity", "flights", "shuttle")
 ROUNDS = 100
-_SINGLE_ROWS = 300
+_SINGLE_ROWS, _TESTED = 300, 5000
 
 
 @cache
@@ -36,11 +36,8 @@ def table(name: str) -> tuple[Any, Any]:
     return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category")), labels
 
 
-def trained(name: str, learner: str) -> Any:
-    frame, labels = table(name)
-    frame.assign(y=labels).to_parquet(FOLDER / "table.parquet")
-    ask(f"python -m arbtree train table.parquet --learner '{learner}'", FOLDER)
-    return arbtree.load(FOLDER / "model.arb")
+def ours(learner: str = f"boost(rounds={ROUNDS})") -> Any:
+    return arbtree.Classifier(learner, n_jobs=1)
 
 
 def peer() -> Any:
@@ -56,19 +53,35 @@ def microseconds_each(predict: Callable[[Any], Any], rows: Sequence[Any]) -> flo
     return 1e6 * cpu_seconds(lambda: [*map(predict, rows)]) / len(rows)
 
 
+def frames() -> None:
+    """Seconds to fit a pandas frame in 100 rounds, and to predict it. The accuracy is on 5,000 other rows."""
+    print_row("table", "rows", "contender", "fit", "predict", "accuracy")
+    for name in TABLES:
+        frame, labels = table(name)
+        ours().fit(frame[:500], labels[:500]).predict(frame[:2])  # loads the kernels
+        for rows in (10_000, len(frame) - _TESTED):
+            X, y, seconds = frame[:rows], labels[:rows], []
+            for contender, model in (("arbtree", ours()), ("LightGBM", peer())):
+                seconds.append([cpu_seconds(model.fit, X, y), cpu_seconds(model.predict_proba, X)])
+                print_row(
+                    name, rows, contender, *seconds[-1], model.score(frame[-_TESTED:], labels[-_TESTED:])
+                )
+            print_row(name, rows, "ratio", *np.divide(seconds[1], seconds[0]))
+
+
 def one_row() -> None:
     """Microseconds for each of 300 different rows. LightGBM's array is ready, and goes to its Booster."""
     print_row("table", "dict", "frame", "lightgbm_array", "lightgbm_frame")
     for name in TABLES:
         frame, labels = table(name)
-        ours, theirs = trained(name, f"boost(rounds={ROUNDS})"), peer().fit(frame, labels).booster_
+        model, theirs = ours().fit(frame, labels), peer().fit(frame, labels).booster_
         asked = frame[:_SINGLE_ROWS]
         frames = [asked[row : row + 1] for row in range(len(asked))]
         codes = asked.apply(lambda cells: cells.cat.codes if cells.dtype == "category" else cells)
         arrays = [row[None].copy() for row in codes.to_numpy(float)]
         print_row(
             name,
-            *(microseconds_each(ours.predict_proba, rows) for rows in (asked.to_dict("records"), frames)),
+            *(microseconds_each(model.predict_proba, rows) for rows in (asked.to_dict("records"), frames)),
             *(microseconds_each(partial(theirs.predict, num_threads=1), rows) for rows in (arrays, frames)),
         )
 
@@ -79,7 +92,8 @@ def export() -> None:
     options, rng = onnxruntime.SessionOptions(), np.random.default_rng(0)
     options.intra_op_num_threads = 1
     for name in TABLES:
-        model, asked = trained(name, "boost"), table(name)[0][:20_000]
+        model, asked = ours("boost").fit(*table(name)), table(name)[0][:20_000]
+        model.save(FOLDER / "model.arb")
         facts, inputs = ask("python -m arbtree export model.arb", FOLDER), {}
         for column, kind in facts["inputs"].items():
             cells = asked[column].astype(float if kind == "double" else object)
@@ -96,4 +110,4 @@ def export() -> None:
 
 
 if __name__ == "__main__":
-    run_parts([one_row, export], FOLDER)
+    run_parts([frames, one_row, export], FOLDER)

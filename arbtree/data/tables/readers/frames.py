@@ -1,4 +1,4 @@
-"""Data frames and arrays in memory. Their columns keep their types, as Parquet's do."""
+"""Data frames in memory. Their columns keep their types, as Parquet's do."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,13 +18,13 @@ _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 
 
 def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Table:
-    """`names` are an array's, which has none of its own. Columns of other names are left empty."""
+    """Columns that are not among `names` are left empty."""
     wanted = set(map(normal_form, names))
-    columns = [(str(name), cells) for name, cells in _columns(data, names)]
+    columns = [(str(name), cells) for name, cells in named_columns(data)]
     if len(lengths := {len(cells) for _, cells in columns}) > 1:
         raise UserError(f"The columns have from {min(lengths):,} to {max(lengths):,} rows. Make them equal.")
     arrays = [
-        _array(cells) if normal_form(name) in wanted else pa.nulls(len(cells)) for name, cells in columns
+        as_arrow(cells) if normal_form(name) in wanted else pa.nulls(len(cells)) for name, cells in columns
     ]
     frame = pa.table(arrays, [name for name, _ in columns])
 
@@ -37,17 +37,11 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
     return Table("The data", tuple(frame.column_names), blocks, Notation(missing), types=types, columnar=True)
 
 
-def _columns(data: Any, names: Sequence[str]) -> Iterable[tuple[Any, Any]]:
+def named_columns(data: Any) -> Iterable[tuple[Any, Any]]:
     match data:
         case [Mapping(), *_]:
             keys = dict.fromkeys(key for row in data for key in row)
             return [(key, [row.get(key) for row in data]) for key in keys]
-        case np.ndarray() | [*_]:
-            cells = data if isinstance(data, np.ndarray) else np.array(data, object)
-            if cells.shape[1:] != (len(names),):
-                shapes = f"the shape {cells.shape}, and the model takes (rows, {len(names)})"
-                raise UserError(f"The array has {shapes}.")
-            return zip(names, cells.T, strict=True)
         case object(index=index, columns=columns, items=items):  # pandas
             levels = [name for name in index.names if name and name not in columns]
             return [*items(), *((name, index.get_level_values(name)) for name in levels)]
@@ -62,7 +56,7 @@ def _columns(data: Any, names: Sequence[str]) -> Iterable[tuple[Any, Any]]:
     )
 
 
-def _array(cells: Any) -> pa.Array | pa.ChunkedArray:
+def as_arrow(cells: Any) -> pa.Array | pa.ChunkedArray:
     """What has no plain type, such as intervals or numbers among texts, is spelled as in a CSV file."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
         array = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, from_pandas=True)
