@@ -92,7 +92,9 @@ def bin_edges(numbers: np.ndarray) -> np.ndarray:
     if len(values) >= BYTE_VALUES:
         # A frequent value is worth one bin, so that it leaves the others to the rest.
         for _ in range(8):
-            counts = np.minimum(counts, np.diff(_bin_ends(counts.sum())).max())
+            if counts.max() <= (widest := np.diff(_bin_ends(counts.sum())).max()):
+                break
+            counts = np.minimum(counts, widest)
         reached = np.cumsum(counts)
         marks = _bin_ends(reached[-1])[1:-1]
         last = np.unique(np.searchsorted(reached - counts / 2, marks).clip(1, len(values) - 1) - 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.parts import Parts
-from arbtree.data.rows import ChangedShards, Rows, Shards
+from arbtree.data.rows import ChangedShards, Rows, Shards, batches, concatenate
 from arbtree.data.splits.copies import Copies, find_copies
 from arbtree.data.store import Manifest, ShardFolder
 from arbtree.tree.plan import Placement
@@ -42,7 +42,9 @@ def parts_of(shards: Shards, comm: Communicator) -> Parts:
 
 def copies_in(folder: ShardFolder, comm: Communicator) -> Copies | None:
     """Called by all ranks."""
-    return find_copies(parts_of(folder, comm), np.array(folder.manifest.class_counts))
+    own = list(batches(folder, own_shards(folder, comm)))
+    parts = Parts(lambda: (concatenate([*map(folder.read, batch)]) for batch in own), comm.allreduce)
+    return find_copies(parts, np.array(folder.manifest.class_counts))
 
 
 def tied(shards: Shards, copies: Copies | None) -> Shards:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import native_kernels as kernels
+from arbtree.data.feature_layout import BYTE_VALUES
 from arbtree.data.parts import Parts
 from arbtree.data.rows import Rows, by_id, concatenate
 from arbtree.data.seeds import derive_seed, uniform_hashes
@@ -96,7 +97,10 @@ def _chances(sample: Rows) -> np.ndarray:
     """[row] the chance that another row of its class equals it, if the columns are independent."""
     codes = sample.layout.unpack(sample.packed)[np.logical_not(sample.layout.ordered)]
     chances, sizes = np.ones(len(sample)), np.bincount(sample.labels)[sample.labels]
-    for column in *codes, *_exact(sample).T:
+    for column in codes:
+        cells = sample.labels * np.int64(BYTE_VALUES) + column
+        chances *= np.bincount(cells)[cells] / sizes
+    for column in _exact(sample).T:
         cells = uniform_hashes(0, column) + sample.labels
         _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
         chances *= counts[places] / sizes

@@ -102,6 +102,9 @@ class LetterStatistics:
 
 class NucleotideStatistics(LetterStatistics):
     def add(self, chunk: Chunk, name: str) -> pa.Array | None:
+        first, _ = bytes_of(tidy(chunk.cells[name][:8], chunk.table.notation.missing).drop_null())
+        if first.tobytes().translate(None, NUCLEOTIDES + AMBIGUOUS_BASES):  # words show at once
+            return None
         texts = super().add(chunk, name)
         return texts if self.is_nucleotides and self._total >= _SHORTEST_SEQUENCE * self.filled else None
 
