@@ -29,12 +29,13 @@ from arbtree.data.outputs import atomic
 from arbtree.data.schema import ROW_WEIGHT
 from arbtree.data.tables.cells import listed
 from arbtree.data.tables.inference.roles import NO_LABEL
+from arbtree.data.tables.readers import gathering
 from arbtree.data.tables.readers.frames import as_arrow, named_columns
 from arbtree.data.tables.reading import MAX_SHARDS, Reading, Sharding
 from arbtree.data.tables.summary import Summary
 from arbtree.errors import UserError as UserError
 from arbtree.learners.notation import parse_recipe
-from arbtree.serving.arrays import as_array, dense, is_array
+from arbtree.serving.arrays import as_array, dense, is_array, is_sparse
 from arbtree.serving.predictor import Predictor
 from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
@@ -95,9 +96,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         with _as_input_error():
             settings, comm = self._settings(), Communicator(cores=self._cores())
-            features, reading = _features(X)
+            features, reading, matrix = _features(X)
             columns, reading = _with_targets(features, reading, y, sample_weight, groups)
-            shards, summary = shard_frame(columns, reading, Sharding(self.shards, seed=settings.seed))
+            check_consistent_length(matrix, columns[str(reading.label)])
+            shards, summary = shard_frame(columns, reading, Sharding(self.shards, seed=settings.seed), matrix)
             for note in _notes(summary):
                 warnings.warn(note, stacklevel=2)
             job = TrainingJob(shards, leaf_a_shard, settings, Checkpoints(), False, tuner_of=SiteHoldOut.of)
@@ -185,7 +187,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Classifier:
     """Open a model file. One that holds a `sklearn(...)` learner can run code, and so needs `trust`."""
     tree = load_tree(Path(path), trust)
     model = Classifier(tree.learner, tree.merge if tree.merge in MERGES else AUTO, random_state=tree.seed)
-    return model._fitted(tree, [column.name for column in tree.schema.columns], has_names=True)
+    return model._fitted(tree, list(tree.schema.inputs), has_names=True)
 
 
 @contextmanager
@@ -196,18 +198,20 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(error) from None
 
 
-def _features(X: Any) -> tuple[dict[str, Any], Reading]:
-    """The columns by name, and how to read them."""
+def _features(X: Any) -> tuple[dict[str, Any], Reading, Any]:
+    """The columns by name, and how to read them. A wide sparse matrix comes apart, and stays sparse."""
+    if is_sparse(X) and (matrix := as_array(X)).shape[1] > gathering.FEW_FEATURES:
+        return dict.fromkeys(f"x{place}" for place in range(matrix.shape[1])), Reading(), matrix
     if is_array(X):
         array = dense(as_array(X))
         array = check_array(array, dtype=None, ensure_all_finite=False)
         columns = {f"x{place}": cells for place, cells in enumerate(array.T)}
         is_numeric = array.dtype.kind in "fiu"  # and then no column is taken for an id
-        return columns, Reading(numeric=tuple(columns) if is_numeric else ())
+        return columns, Reading(numeric=tuple(columns) if is_numeric else ()), None
     pairs = list(named_columns(X.reset_index(drop=True) if hasattr(X, "reset_index") else X))
     if len(columns := {str(name): cells for name, cells in pairs}) < len(pairs):
         raise UserError("X has two columns of one name. Rename one.")
-    return columns, Reading()
+    return columns, Reading(), None
 
 
 def _with_targets(

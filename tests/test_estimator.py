@@ -71,7 +71,7 @@ def test_weights_groups_and_a_whole_tree_give_the_bytes_that_train_gives(arbtree
 
 
 def test_a_sparse_matrix_is_its_dense_array(rows, monkeypatch):
-    monkeypatch.setattr("arbtree.serving.arrays._DENSE_CELLS", 500)
+    monkeypatch.setattr("arbtree.data.tables.readers.frames.SPARSE_BLOCK_ROWS", 250)
     X, y = rows[0][["dose", "noise"]].clip(0).to_numpy(), rows[1]
     expected = Classifier(QUICK).fit(X, y).predict_proba(X).tolist()
     assert (

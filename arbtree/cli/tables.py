@@ -56,6 +56,7 @@ _READING = {
     "weight": _column("A column of row weights."),
     "group": _column("A column whose equal rows must share a fold."),
     "time": _column("Dates or numbers that order the rows, or `row`. Models are then tested on later rows."),
+    "dense": {"is_flag": True, "help": "Keep a sparse file's rare features as numbers, and bundle none."},
     "no_header": {"is_flag": True, "help": "The first row is data."},
     "skip": {"type": click.IntRange(0, 2**30), "metavar": "N", "help": "Rows above the header."},
     "encoding": {"metavar": "NAME", "callback": _encoding, "help": "Of a text file.  [default: utf-8]"},
@@ -105,7 +106,7 @@ def _bundled(kind: type, options: Mapping[str, Any]) -> Callable[[Command], Comm
     return decorate
 
 
-_KINDS_OF_COLUMN = ("ignore", "sequence", "categorical", "numeric", "group", "time")
+_KINDS_OF_COLUMN = ("ignore", "sequence", "categorical", "numeric", "group", "time", "dense")
 reading_options = _bundled(Reading, _READING)
 sharding_options = _bundled(Sharding, _SHARDING)
 # For a command that has a model, which settles the kinds of column.

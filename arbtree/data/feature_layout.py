@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -104,6 +104,7 @@ def bin_edges(numbers: np.ndarray) -> np.ndarray:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
+@lru_cache(1)  # the columns of a table often have as many rows
 def _bin_ends(rows: float) -> np.ndarray:
     """The 256 ranks that bound the bins. Bins are of equal frequency, but narrower in both tails.
 
@@ -114,7 +115,7 @@ def _bin_ends(rows: float) -> np.ndarray:
         tail.append(tail[-1] + width)
     *outer, inner = tail
     middle = np.linspace(inner, rows - inner, BYTE_VALUES - 2 * len(outer))
-    return np.r_[outer, middle, rows - np.array(outer[::-1])]
+    return np.concatenate([outer, middle, rows - np.array(outer[::-1])])
 
 
 def bin_numbers(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.codec import Doubles, stored
+from arbtree.codec import Doubles, DoubleTable, Ints, stored
 from arbtree.data.feature_layout import BYTE_VALUES, MISSING, FeatureLayout, bin_numbers
 from arbtree.errors import UserError, abridged, require
 
@@ -15,6 +15,8 @@ BASES = "ACGT"
 PAGE = BYTE_VALUES - 2  # categories in one attribute, beside "missing" and "on another page"
 MAX_CATEGORIES = 16 * PAGE  # that a column lists
 MAX_ATTRIBUTES = 1_000_000
+BUNDLED = "rare features"  # the name of a BundledColumn
+BUNDLE_DENSITY = 1 / 32  # the most of the rows that have a value in any one bundle
 ROW_WEIGHT = "row_weight"  # a column of this name holds weights, with no need for an option
 
 
@@ -145,7 +147,48 @@ class SequenceColumn:
         return kernels.letters.code_letters(self.letter_codes, np.require(letters, np.uint8, ["C", "W"]))
 
 
-Column = NumberColumn | CategoryColumn | SequenceColumn
+@stored("bundled column")
+@dataclass(frozen=True, eq=False)
+class BundledColumn:
+    """The rare features of a sparse table, by exclusive feature bundling. Each bundle is an attribute.
+
+    Its categories are "all 0", and then the bins of each feature in turn, the rarest last. A row that has
+    values in two features of a bundle keeps the later.
+    """
+
+    name: str
+    features: tuple[str, ...]
+    bundles: Ints  # [feature] rising from 0
+    edges: DoubleTable  # [feature, edge] between its values other than 0, padded with infinity
+
+    def __post_init__(self) -> None:
+        require(len(self.features) == len(self.bundles) == len(self.edges) > 0, "its bundles are miscounted")
+        is_rising = self.bundles[0] == 0 and np.isin(np.diff(self.bundles), (0, 1)).all()
+        require(is_rising and (self.edges > -np.inf).all(), "its bundles are malformed")
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple((2 + np.bincount(self.bundles, self._bins)).astype(int).tolist())
+
+    def codes(self, codes: np.ndarray) -> np.ndarray:
+        """They come from `bundle`, which needs more than one array."""
+        return codes
+
+    def bundle(self, rows: np.ndarray, features: np.ndarray, values: np.ndarray, height: int) -> np.ndarray:
+        """[entry] rows, places in `features` and values other than 0, to [attribute, row] codes."""
+        before = self._bins.cumsum() - self._bins
+        firsts = 2 + before - before[self.bundles.searchsorted(self.bundles)]
+        own = firsts[features] + (self.edges[features] < values[:, None]).sum(axis=1)
+        codes = np.ones((len(self.sizes), height), np.uint8)
+        np.maximum.at(codes.ravel(), self.bundles[features] * np.int64(height) + rows, own.astype(np.uint8))
+        return codes
+
+    @cached_property
+    def _bins(self) -> np.ndarray:
+        return 1 + np.isfinite(self.edges).sum(axis=1)
+
+
+Column = NumberColumn | CategoryColumn | SequenceColumn | BundledColumn
 
 
 @stored("schema", column_order="layout")
@@ -176,6 +219,18 @@ class Schema:
             require(len(sizes) <= MAX_ATTRIBUTES, "it has too many attributes")
         many_valued = sum(isinstance(column, ManyValuedColumn) for column in self.columns)
         return FeatureLayout(tuple(sizes), tuple(ordered), len(self.classes), many_valued)
+
+    @cached_property
+    def bundled(self) -> tuple[str, ...]:
+        """The source's columns that are in bundles."""
+        return tuple(
+            name for each in self.columns if isinstance(each, BundledColumn) for name in each.features
+        )
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The source's columns that the attributes are made from."""
+        return *(each.name for each in self.columns if not isinstance(each, BundledColumn)), *self.bundled
 
     def class_named(self, label: str) -> int:
         if label not in self.classes:

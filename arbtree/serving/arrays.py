@@ -1,25 +1,23 @@
 """Data whose columns have no names: arrays, sparse matrices and lists of lists."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from arbtree.errors import UserError
 
-_DENSE_CELLS = 2**24  # of a sparse matrix at a time
-
 
 def is_array(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return not (data and isinstance(data[0], Mapping))
     is_frame = hasattr(data, "items") or hasattr(data, "__arrow_c_stream__")
-    return _is_sparse(data) or (hasattr(data, "__array__") and not is_frame)
+    return is_sparse(data) or (hasattr(data, "__array__") and not is_frame)
 
 
 def as_array(data: Any) -> Any:
     """A two-dimensional array, or a sparse matrix in CSR form. The errors use scikit-learn's words."""
-    if _is_sparse(data):
+    if is_sparse(data):
         array = data.tocsr()
     else:
         array = np.asarray(data, object if isinstance(data, list | tuple) else None)
@@ -34,15 +32,8 @@ def as_array(data: Any) -> Any:
 
 def dense(array: Any) -> np.ndarray:
     """What a sparse matrix leaves out is 0, and not missing."""
-    return array.toarray("F") if _is_sparse(array) else array
+    return array.toarray("F") if is_sparse(array) else array
 
 
-def column_blocks(array: Any, names: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
-    """The rows as one or more dicts of columns."""
-    rows = max(1, _DENSE_CELLS // len(names) if _is_sparse(array) else len(array))
-    for start in range(0, array.shape[0], rows):
-        yield dict(zip(names, dense(array[start : start + rows]).T, strict=True))
-
-
-def _is_sparse(data: Any) -> bool:
+def is_sparse(data: Any) -> bool:
     return hasattr(data, "tocsr")

@@ -87,6 +87,7 @@ def _encoder(reader: ColumnReader) -> Encode:
             known = _cells(reader, reader.read(column.categories)) if column.categories else ()
             table = dict(zip(column.categories, known, strict=True))
             return lambda cell: (isinstance(cell, str) and table.get(cell)) or otherwise(cell)
+    return otherwise
 
 
 def _cached_reader(reader: ColumnReader) -> Encode:

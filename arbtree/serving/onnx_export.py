@@ -91,6 +91,7 @@ def _read_column(graph: Graph, reader: ColumnReader) -> tuple[str, str | None]:
             return _letter_codes(graph, column), None
         case CategoryColumn():
             return _look_up(graph, column, reader)
+    raise UserError("A model with bundles of rare features cannot be exported. Train it with --dense.")
 
 
 def _look_up(graph: Graph, column: CategoryColumn, reader: ColumnReader) -> tuple[str, str | None]:

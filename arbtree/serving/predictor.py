@@ -1,7 +1,7 @@
 """Scores data of any form and size: a single row by the quick path, and all else as a stream of batches."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +12,11 @@ import numpy as np
 from arbtree import codec
 from arbtree.data.outputs.typed import TEXT, typed_labels
 from arbtree.data.store import is_shard_folder
+from arbtree.data.tables.readers.frames import open_matrix
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import Stream, open_stream
 from arbtree.errors import UserError
-from arbtree.serving.arrays import as_array, column_blocks, dense, is_array
+from arbtree.serving.arrays import as_array, dense, is_array, is_sparse
 from arbtree.serving.one_row import RowScorer, is_cell
 from arbtree.serving.reading import frame_stream, stream_warnings
 from arbtree.splicing.thresholds import confined_probabilities
@@ -27,7 +28,7 @@ Scored = tuple[np.ndarray, Sequence[str]]  # float32 [row, class] probabilities,
 class Predictor:
     def __init__(self, tree: TrainedTree) -> None:
         self.tree = tree
-        self.columns = tuple(column.name for column in tree.schema.columns)
+        self.columns = tree.schema.inputs
         labels = typed_labels(tree.schema.classes, tree.schema.label_type)
         is_text = labels.type == TEXT
         self.labels = np.array(labels.to_pylist()) if is_text else labels.to_numpy(zero_copy_only=False)
@@ -37,31 +38,34 @@ class Predictor:
         return _decoded, (codec.encode(self.tree),)
 
     def score(self, data: Any) -> Scored:
-        if _is_row(data) and (scored := self._row_scorer.score(data)):
+        if _is_row(data) and self._row_scorer and (scored := self._row_scorer.score(data)):
             return scored
         if not is_array(data):
-            return self._score_row(_only_row(data)) or self._score_tables([data])
+            return self._score_row(_only_row(data)) or self._score_table(data)
         array = as_array(data)
         names = self._array_columns(array.shape[1])
         row = dict(zip(names, dense(array)[0], strict=True)) if array.shape[0] == 1 else None
-        return self._score_row(row) or self._score_tables(column_blocks(array, names))
+        if answer := self._score_row(row):
+            return answer
+        if is_sparse(array):
+            return self._score_table(open_matrix(array, names, self.tree.schema.missing, {}))
+        return self._score_table(dict(zip(names, array.T, strict=True)))
 
     def _score_row(self, row: Mapping[Any, Any] | None) -> Scored | None:
         """Taking a cell out of a table can change its type, and so its text. So a warning is not trusted."""
-        scored = self._row_scorer.score(row) if row else None
+        scored = self._row_scorer.score(row) if row and self._row_scorer else None
         return None if scored is None or scored[1] else scored
 
-    def _score_tables(self, tables: Iterable[Any]) -> Scored:
-        parts, warnings = [np.empty((0, len(self.labels)), np.float32)], list[str]()
-        for table in tables:
-            with self._open(table) as stream:
-                parts += [confined_probabilities(self.tree, batch.rows) for batch in stream.unlabelled()]
-            warnings += stream_warnings(stream)
-        return np.concatenate(parts), warnings
+    def _score_table(self, table: Any) -> Scored:
+        with self._open(table) as stream:
+            parts = [confined_probabilities(self.tree, batch.rows) for batch in stream.unlabelled()]
+        no_rows = np.empty((0, len(self.labels)), np.float32)
+        return np.concatenate([no_rows, *parts]), [*stream_warnings(stream)]
 
     @cached_property
-    def _row_scorer(self) -> RowScorer:
-        return RowScorer(self.tree)
+    def _row_scorer(self) -> RowScorer | None:
+        """It encodes each column apart, which a bundle does not allow."""
+        return None if self.tree.schema.bundled else RowScorer(self.tree)
 
     def _array_columns(self, width: int) -> Sequence[str]:
         """The model's own, or all of the training data's features, with those that it left out."""

@@ -25,8 +25,8 @@ _MISSING_TO_PANDAS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", 
 
 
 def frame_stream(data: Any, schema: Schema) -> Stream:
-    """`data` is anything that `open_frame` takes."""
-    table = open_frame(data, [column.name for column in schema.columns], schema.missing)
+    """`data` is a Table, or anything that `open_frame` takes."""
+    table = data if isinstance(data, Table) else open_frame(data, schema.inputs, schema.missing)
     return Stream(replace(table, notes=[*_lost_categories(table, schema)]), schema, Reading())
 
 

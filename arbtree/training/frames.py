@@ -12,7 +12,7 @@ import pyarrow as pa
 from arbtree.data.rows import Rows
 from arbtree.data.splits.partition import partitioned
 from arbtree.data.store import Manifest, ShardFolder
-from arbtree.data.tables.readers.frames import open_frame
+from arbtree.data.tables.readers.frames import open_frame, open_matrix
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.data.tables.sharding import shard_opened
 from arbtree.data.tables.summary import Summary
@@ -34,9 +34,14 @@ class FrameShards(ShardFolder):
 
 
 def shard_frame(
-    columns: Mapping[str, Any], reading: Reading, sharding: Sharding
+    columns: Mapping[str, Any], reading: Reading, sharding: Sharding, matrix: Any = None
 ) -> tuple[FrameShards, Summary]:
-    table = open_frame(columns, list(columns), reading.missing)
+    """A sparse `matrix` holds the cells of the first columns, in place of their values in `columns`."""
+    if matrix is None:
+        table = open_frame(columns, list(columns), reading.missing)
+    else:
+        names, width = list(columns), matrix.shape[1]
+        table = open_matrix(matrix, names[:width], reading.missing, {n: columns[n] for n in names[width:]})
     categorical = frozenset(name for name, kind in table.types.items() if pa.types.is_dictionary(kind))
     with TemporaryDirectory(prefix="arbtree-") as folder:
         summary = shard_opened(

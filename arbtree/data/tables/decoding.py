@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arbtree import codec
 from arbtree.data.rows import Rows
 from arbtree.data.schema import (
     ROW_WEIGHT,
@@ -36,6 +37,10 @@ class Decoder:
     def __init__(self, folder: ShardFolder, model: Schema) -> None:
         own = folder.schema
         self.folder, self._model = folder, model
+        if (own.bundled or model.bundled) and not has_coding(own, model):
+            raise UserError(
+                f"{folder.path} and the model bundle rare features differently. Name the table itself."
+            )
         empty = [NumberColumn(name, np.empty(0)) for name in folder.manifest.empty]
         held = {column.name: column for column in (*own.columns, *empty)}
         names = dict.fromkeys(filter(None, [*held, own.label, own.id, own.weight or ROW_WEIGHT]))
@@ -106,6 +111,14 @@ class Decoder:
                 case SequenceColumn():
                     cells = _letters(column, codes)
             yield column.name, cells
+
+
+def has_coding(own: Schema, other: Schema) -> bool:
+    """Whether two schemas agree in all that decides a row's codes, so that shards of one serve the other."""
+    first, second = (
+        codec.encode((each.columns, each.classes, tuple(sorted(set(each.missing))))) for each in (own, other)
+    )
+    return first == second
 
 
 def _id_type(folder: ShardFolder) -> dict[str, pa.DataType]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from arbtree.data.rows import Rows
 from arbtree.data.schema import (
+    BundledColumn,
     CategoryColumn,
     Column,
     DateColumn,
@@ -34,6 +35,7 @@ from arbtree.data.tables.date_reader import no_date, read_dates
 from arbtree.data.tables.inference.roles import weights
 from arbtree.data.tables.number_reader import NumberReader, other_unit
 from arbtree.data.tables.numbers import TIME_UNITS, is_optional
+from arbtree.data.tables.sparse import Entries
 from arbtree.data.tables.table import Chunk, Table
 from arbtree.data.tables.vocabulary import UNKNOWN, Vocabulary
 from arbtree.errors import UserError
@@ -61,6 +63,7 @@ class Encoder:
             if isinstance(column, CategoryColumn)
         }
         self._readers: dict[tuple[Table, str], NumberReader] = {}
+        self._feature_places: dict[Table, np.ndarray] = {}
 
     def rows(self, chunk: Chunk) -> Rows:
         """A label that the schema lacks becomes UNKNOWN."""
@@ -103,6 +106,8 @@ class Encoder:
                 return self._days(chunk, column)
             case NumberColumn():
                 return self._numbers(chunk, column)
+            case BundledColumn():
+                return self._bundles(chunk, column)
             case SequenceColumn():
                 return _letters(chunk, column)
         distinct, vocabulary = chunk.factorised(column.name), self._vocabularies[column.name]
@@ -135,6 +140,13 @@ class Encoder:
             if not (unit in ("", column.unit) or is_time or (is_optional(unit) and not column.unit)):
                 raise other_unit(chunk, name, row, column.unit)
         return numbers
+
+    def _bundles(self, chunk: Chunk, column: BundledColumn) -> np.ndarray:
+        if (table := chunk.table) not in self._feature_places:
+            found = pc.index_in(pa.array(table.features), pa.array(column.features))
+            self._feature_places[table] = found.fill_null(-1).to_numpy()
+        entries = Entries.of(chunk.cells[column.name]).renumbered(self._feature_places[table])
+        return column.bundle(*entries, len(chunk))
 
     def _days(self, chunk: Chunk, column: DateColumn) -> np.ndarray:
         if self.date_formats:

@@ -51,9 +51,7 @@ class NumberReader:
         else:
             numbers = self._as_programs_write(chunk)
         numbers, units = self._as_people_write(chunk) if numbers is None else (numbers, {"": 0})
-        if missing:
-            numbers = np.where(np.isin(numbers, _numbers(missing, self.mark or ".")), np.nan, numbers)
-        return numbers, units
+        return without_missing(numbers, missing, self.mark or "."), units
 
     def _as_programs_write(self, chunk: Chunk) -> np.ndarray | None:
         """The fast path, for digits with at most a decimal mark. None if any cell is something else."""
@@ -108,6 +106,11 @@ class NumberReader:
         elif len(rows) and not self.doubt:
             plain = flags(pc.match_substring_regex(chunk.cells[self._name].take(rows), _plain(chunk.table)))
             self.doubt = None if plain.all() else chunk.fault(self._name, rows[plain.argmin()], complaint)
+
+
+def without_missing(numbers: np.ndarray, missing: tuple[str, ...], mark: str) -> np.ndarray:
+    """With NaN for those that were given as --missing."""
+    return np.where(np.isin(numbers, _numbers(missing, mark)), np.nan, numbers) if missing else numbers
 
 
 def no_number(chunk: Chunk, name: str, row: int) -> UserError:

@@ -24,6 +24,7 @@ class Reading:
     sequence: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    dense: bool = False  # whether a sparse table's rare features stay columns of numbers
     no_header: bool = False
     skip: int | None = None  # None skips what is plainly a title
     encoding: str = "utf-8-sig"

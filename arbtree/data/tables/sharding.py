@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from arbtree.data.rows import MANY_GROUPS
-from arbtree.data.schema import Schema
+from arbtree.data.schema import BUNDLED, Schema
 from arbtree.data.shard_writer import AssignedRows, Spool, read_spools, write_spool
 from arbtree.data.splits.partition import Partitioner
 from arbtree.data.store import Manifest, ShardEntry, write_shard
-from arbtree.data.tables.cells import listed, natural_order
+from arbtree.data.tables.cells import listed
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.inference.assembly import Assumptions, infer_schema
 from arbtree.data.tables.inference.id_leaks import IdSample, id_sample, leak_notes
@@ -25,6 +25,8 @@ from arbtree.data.tables.inference.roles import Roles, assign_roles
 from arbtree.data.tables.inference.spill import SpillFile
 from arbtree.data.tables.inference.transposition import ColumnSource
 from arbtree.data.tables.readers.formats import local_files, open_table
+from arbtree.data.tables.readers.gathering import gathered, rare_features
+from arbtree.data.tables.readers.parts import with_features_of
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.data.tables.summary import Summary, summarise
 from arbtree.data.tables.table import Chunk, Table, unnamed
@@ -65,9 +67,12 @@ def shard_opened(
     pool: WorkerPool,
 ) -> Summary:
     tables, roles = _as_one(tables, reading)
+    column_order = tables[0].names
+    if not reading.dense:
+        tables, roles = _with_rare_features_gathered(tables, roles)
     with progress("reading rows", None) as advance:
         inferred, spills, notes = _first_pass(tables, roles, folder, pool, advance)
-    schema, assumptions = infer_schema(inferred)
+    schema, assumptions = infer_schema(inferred, column_order)
     class_counts = _class_counts(schema, inferred.label_texts, inferred.label.counts)
     partitioner = Partitioner(sharding, schema.layout, class_counts)
     with progress("sharding", inferred.rows) as advance:
@@ -84,10 +89,7 @@ def shard_opened(
 
 def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Roles]:
     """The tables with the same names for the same columns, and those columns' roles."""
-    first, *later = tables
-    if later and all(table.sparse for table in tables):
-        features = natural_order({name for table in tables for name in table.names[:-1]})
-        first = first.select({name: name for name in (*features, first.names[-1])})
+    first, later = with_features_of(tables[0], tables), tables[1:]
     roles = assign_roles(first, reading)
     optional = {*roles.ignored, unnamed(len(first.names) - 1)} - {roles.label}
     needed = [name for name in first.names if name not in optional]
@@ -99,6 +101,21 @@ def _as_one(tables: Sequence[Table], reading: Reading) -> tuple[list[Table], Rol
                 "the same columns, or name this one first and --ignore what the others lack."
             )
     return [first, *(table.select(table.require(needed, f"{first.source} has")) for table in later)], roles
+
+
+def _with_rare_features_gathered(tables: Sequence[Table], roles: Roles) -> tuple[Sequence[Table], Roles]:
+    """A column whose kind the user has named stays apart."""
+    named = roles.numeric | roles.categorical | roles.sequence
+    features = rare_features(tables[0], [name for name in roles.attributes if name not in named])
+    if not features or BUNDLED in tables[0].names:
+        return tables, roles
+    rare = set(features)
+    tables = [
+        gathered(table, features, [name for name in table.names if name not in rare]) for table in tables
+    ]
+    return tables, replace(
+        roles, attributes=(*(name for name in roles.attributes if name not in rare), BUNDLED)
+    )
 
 
 def _first_pass(

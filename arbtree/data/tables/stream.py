@@ -10,19 +10,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arbtree import codec
 from arbtree.data.outputs.typed import UNDECLARED
 from arbtree.data.rows import Rows
 from arbtree.data.schema import MAX_CATEGORIES, ROW_WEIGHT, Schema
 from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables import dates
 from arbtree.data.tables.cells import NO_TEXT, as_text
-from arbtree.data.tables.decoding import Decoder
+from arbtree.data.tables.decoding import Decoder, has_coding
 from arbtree.data.tables.encoding import Encoder
 from arbtree.data.tables.inference.roles import usable
 from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers
 from arbtree.data.tables.readers.files import File
 from arbtree.data.tables.readers.formats import local_files, open_table
+from arbtree.data.tables.readers.gathering import gathered
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.table import Chunk, Scan, Table, chunks
 from arbtree.errors import UserError
@@ -46,7 +46,8 @@ class Stream:
         table, folder = (source, None) if isinstance(source, Table) else (source.table, source.folder)
         self._source, self._table, self._schema, self._reading = source, table, schema, reading
         self.folder = folder
-        self._attributes = table.require([column.name for column in schema.columns], "the model needs")
+        self._is_encoded = bool(folder and has_coding(folder.schema, schema))
+        self._attributes = table.require(() if self._is_encoded else schema.inputs, "the model needs")
         own = folder.schema if folder else schema  # a folder knows its columns' roles
         self._label, self._weight = table.label or own.label, own.weight
         ids = [self._column(given, "--id", [own.id]) for given in [*reading.id] or (None,)]
@@ -79,7 +80,7 @@ class Stream:
         return next((found[name] for name in usual if name in found), None)
 
     def _batches(self, label: str, weight: str | None) -> Iterator[Batch]:
-        if self.folder and _coding(self.folder.schema) == _coding(self._schema):
+        if self.folder and self._is_encoded:
             for shard in self.shards:
                 names = self.folder.names(shard)
                 cells = {name: names.to_arrow() for name in self.ids.names if names}
@@ -98,7 +99,11 @@ class Stream:
             return Batch(rows, self._names(kept.cells))
 
         if isinstance(self._source, Table):
-            yield from map(encoded, chunks([self._source.select(columns)], scan := Scan()))
+            table = self._source.select(columns)
+            if schema.bundled:
+                rare = set(schema.bundled) - {label, weight, *self.ids.names}
+                table = gathered(table, schema.bundled, [name for name in columns if name not in rare])
+            yield from map(encoded, chunks([table], scan := Scan()))
             self.notes += scan.notes()
             return
         for shard in self.shards:
@@ -129,7 +134,7 @@ def open_stream(data: Path, schema: Schema, reading: Reading) -> Iterator[Stream
 
 def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
     """Without a header, a file has the training data's columns in their order, or those less the label."""
-    attributes = [column.name for column in schema.columns]
+    attributes = list(schema.inputs)
     table = open_table(file, reading if schema.header else replace(reading, no_header=True))
     if table.header:
         return table
@@ -147,8 +152,3 @@ def _open_like(file: File, schema: Schema, reading: Reading) -> Table:
 
 def _first_row(table: Table) -> set[str]:
     return {cells[0].as_py() for chunk in islice(chunks([table]), 1) for cells in chunk.cells.values()}
-
-
-def _coding(schema: Schema) -> bytes:
-    """All that decides a row's codes. Where two schemas agree in it, the shards of one serve the other."""
-    return codec.encode((schema.columns, schema.classes, tuple(sorted(set(schema.missing)))))

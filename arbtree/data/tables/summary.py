@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from arbtree.data.schema import CategoryColumn, DateColumn, ManyValuedColumn, NumberColumn, SequenceColumn
+from arbtree.data.schema import (
+    CategoryColumn,
+    DateColumn,
+    ManyValuedColumn,
+    NumberColumn,
+    SequenceColumn,
+)
 from arbtree.data.store import Manifest
 from arbtree.data.tables.cells import listed, quoted
 from arbtree.data.tables.inference.assembly import Assumptions
@@ -44,9 +50,10 @@ class Summary:
             **{part: getattr(schema, part) for part in ("label", "id", "weight", "group", "time")},
             "classes": self.class_counts,
             **{
-                noun: [column.name for column in schema.columns if _KINDS[type(column)] == noun]
+                noun: [column.name for column in schema.columns if _KINDS.get(type(column)) == noun]
                 for noun in _KINDS.values()
             },
+            "bundled": len(schema.bundled),
             "missing": self.missing,
             "rows_left_out": self.rows_left_out,
             "columns_left_out": self.columns_left_out,
@@ -65,6 +72,7 @@ class Summary:
             "label": f"{quoted(whole['label'])}: {_counted(self.class_counts)}",
             **{part: quoted(whole[part]) for part in ("id", "weight", "group", "time") if whole[part]},
             **{noun: listed(whole[noun], _MOST_NAMES) for noun in _KINDS.values()},
+            "bundled": f"{whole['bundled']:,} rare features" * bool(whole["bundled"]),
             "missing": _counted(self.missing),
             "left out": "; ".join(left_out),
         }

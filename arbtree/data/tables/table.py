@@ -15,9 +15,12 @@ import pyarrow as pa
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.tables.cells import Factorised, by_normal_form, factorise, listed, normal_form, quoted
 from arbtree.data.tables.numbers import Notation
+from arbtree.data.tables.sparse import SparseCells
 from arbtree.errors import UserError, suggestion
 
 MAX_COLUMNS = 100_000
+MAX_FEATURES = 2_000_000  # of a sparse table
+SPARSE_BLOCK_ROWS = 8192  # at most, since a row's bundles can take far more bytes than its values
 MAX_LINE_BYTES = 4 * 2**20
 PART_ROWS = 2**40  # the numbers of a part's rows start at its place in the folder times this
 FEATURE = re.compile(r"feature\d+")  # the name of a column in a sparse table
@@ -66,7 +69,9 @@ class Table:
     categorical: frozenset[str] = frozenset()  # the columns that the file declares as such
     types: Mapping[str, pa.DataType] = field(default_factory=dict)  # that the source declares, by column
     date_formats: Mapping[str, str] = field(default_factory=dict)  # the same, as for strptime or dates.ISO
-    sparse: bool = False  # whether a FEATURE that it lacks is all zeros
+    sparse: bool = False  # whether its blocks hold SparseCells
+    has_all_features: bool = False  # whether a FEATURE that it does not name is all zeros
+    features: tuple[str, ...] = ()  # that are gathered in its column BUNDLED
     left_out: frozenset[str] = frozenset()  # columns of the file that hold no numbers or texts
     constants: Mapping[str, str | None] = field(default_factory=dict)  # columns that it has only if required
     parts: tuple[str, ...] = ()  # the sources of a folder's files
@@ -75,7 +80,7 @@ class Table:
     notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        check_width(self.source, len(self.names))
+        check_width(self.source, len(self.names), MAX_FEATURES + 1 if self.sparse else MAX_COLUMNS)
         if len(set(self.names)) < len(self.names):
             name = Counter(self.names).most_common(1)[0][0]
             remedy = "Rename one" + "; or, if the first row is data, add --no-header" * self.header_guessed
@@ -85,6 +90,8 @@ class Table:
         """This table's name for each wanted column that it has. Case and spacing may differ."""
         own = set(self.names)
         found = {name: name for name in wanted if name in own}
+        if len(found) == len(wanted):
+            return found
         spare = by_normal_form(name for name in self.names if name not in found)
         for key, names in by_normal_form(name for name in wanted if name not in found).items():
             if len(names) == len(spare.get(key, ())) == 1:
@@ -121,19 +128,24 @@ class Table:
         is_unnamed = self.header and name == unnamed(0) and unnamed(1) not in self.names[:2]
         return is_unnamed or bool(re.fullmatch(r"Unnamed: 0(\.\d+)?", name))
 
+    def places(self, names: Iterable[str]) -> np.ndarray:
+        """Of columns, with -1 for one that it lacks."""
+        place_of = {name: place for place, name in enumerate(self.names)}
+        return np.array([place_of.get(name, -1) for name in names], np.int64)
+
     def select(self, columns: Mapping[str, str]) -> "Table":
         """The table of the columns that are the values of `columns`, with its keys as their names."""
-        place_of = {name: place for place, name in enumerate(self.names)}
+        places, names = self.places(columns.values()), list(columns.values())
+        constants = [new for new, name in enumerate(names) if name in self.constants and places[new] < 0]
 
         def blocks(scan: Scan) -> Iterator[Block]:
             needed = frozenset(name for key, name in columns.items() if scan.needs(key))
             for cells, lines in self.blocks(replace(scan, columns=needed)):
-                zeros = pa.array(np.zeros(len(lines))) if self.sparse else None
-                others = {name: constant(text, len(lines)) for name, text in self.constants.items()}
-                yield (
-                    [cells[place_of[n]] if n in place_of else others.get(n, zeros) for n in columns.values()],
-                    lines,
-                )
+                added = {place: constant(self.constants[names[place]], len(lines)) for place in constants}
+                if isinstance(cells, SparseCells):
+                    yield cells.take(places, added), lines
+                else:
+                    yield [cells[old] if old >= 0 else added[new] for new, old in enumerate(places)], lines
 
         def renamed(facts: Mapping[str, Any]) -> dict[str, Any]:
             return {key: facts[name] for key, name in columns.items() if name in facts}
@@ -144,7 +156,7 @@ class Table:
     def require(self, wanted: Sequence[str], needer: str) -> dict[str, str]:
         """As `find`, for columns that must all be there."""
         found = self.find(wanted)
-        implied = {*self.constants, *filter(FEATURE.fullmatch, wanted if self.sparse else ())}
+        implied = {*self.constants, *filter(FEATURE.fullmatch, wanted if self.has_all_features else ())}
         if lacking := [name for name in wanted if name not in found and name not in implied]:
             noun, them = ("columns", "them") if lacking[1:] else ("column", "it")
             may_be_headless = self.header_guessed and not found
@@ -158,9 +170,9 @@ class Table:
         return {name: found.get(name, name) for name in wanted}
 
 
-def check_width(source: str, columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise UserError(f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Select fewer.")
+def check_width(source: str, columns: int, limit: int = MAX_COLUMNS) -> None:
+    if columns > limit:
+        raise UserError(f"{source} has {columns:,} columns, and the limit is {limit:,}. Select fewer.")
 
 
 def block_rows(columns: int) -> int:

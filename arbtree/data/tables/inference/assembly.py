@@ -44,7 +44,7 @@ class Assumptions:
     time: NumberColumn | None = None  # how to read the column of --time
 
 
-def infer_schema(inferred: InferredTable) -> tuple[Schema, Assumptions]:
+def infer_schema(inferred: InferredTable, column_order: tuple[str, ...]) -> tuple[Schema, Assumptions]:
     table, roles, assumptions = inferred.table, inferred.roles, Assumptions()
     if not inferred.rows:
         reason = f"with a label in the column {quoted(roles.label)}" if inferred.left_out else "of data"
@@ -65,7 +65,7 @@ def infer_schema(inferred: InferredTable) -> tuple[Schema, Assumptions]:
             (assumptions.ids if each.filled else assumptions.empty).append(name)
     _check_columns(inferred, columns, assumptions)
     identity = roles.id or _identity(table, assumptions.ids)
-    described = (roles.label, identity, roles.weight, roles.group, table.names, table.header)
+    described = (roles.label, identity, roles.weight, roles.group, column_order, table.header)
     typed = (table.notation.missing, declared_kind(table.types.get(roles.label)))
     return Schema(tuple(_with_bases(inferred, columns)), classes, *described, *typed, roles.time), assumptions
 

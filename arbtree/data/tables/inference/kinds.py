@@ -24,6 +24,7 @@ from arbtree.data.tables.cells import (
     natural_order,
     quoted,
 )
+from arbtree.data.tables.inference.bundling import SparseStatistics
 from arbtree.data.tables.inference.column_statistics import (
     FEW_VALUES,
     DateStatistics,
@@ -53,7 +54,8 @@ def infer_column(profile: Profile, name: str) -> InferredColumn:
         column = (_time_column if name == profile.roles.time else _column)(profile, name, stats, notes)
     except UserError as error:
         return replace(inferred, error=str(error))
-    return replace(inferred, column=column, notes=tuple(notes))
+    is_empty = column is None and isinstance(stats, SparseStatistics)
+    return replace(inferred, column=column, notes=tuple(notes), filled=0 if is_empty else stats.filled)
 
 
 def _column(profile: Profile, name: str, stats: ColumnStatistics, notes: list[str]) -> Column | None:
@@ -61,6 +63,8 @@ def _column(profile: Profile, name: str, stats: ColumnStatistics, notes: list[st
     match stats:
         case GuessedNumberStatistics() if stats.is_id:
             return None
+        case SparseStatistics():
+            return stats.column(name, notes)
         case NumberStatistics():
             return _number_column(name, stats, notes)
         case DateStatistics():

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from arbtree.data.schema import BUNDLED
 from arbtree.data.tables import dates
+from arbtree.data.tables.inference.bundling import SparseStatistics
 from arbtree.data.tables.inference.column_statistics import (
     DateStatistics,
     LetterStatistics,
@@ -23,7 +25,7 @@ from arbtree.data.tables.number_reader import OtherMark
 from arbtree.data.tables.table import Chunk, Table
 from arbtree.errors import UserError
 
-ColumnStatistics = NumberStatistics | DateStatistics | LetterStatistics | TextStatistics
+ColumnStatistics = NumberStatistics | DateStatistics | LetterStatistics | TextStatistics | SparseStatistics
 
 _SAMPLE_NUMBERS = 2**18  # at most, from one column
 _SAMPLE_CELLS = 2**24  # from all columns together
@@ -69,6 +71,8 @@ def profile_columns(source: ColumnSource, worker: int, path: Path) -> tuple[Prof
 def _kinds(table: Table, roles: Roles, name: str) -> Iterator[ColumnStatistics]:
     """What a column may be, in order. The last takes anything."""
     size = max(4096, min(_SAMPLE_NUMBERS, _SAMPLE_CELLS // len(roles.attributes)))
+    if name == BUNDLED and table.features:
+        yield SparseStatistics(table.features)
     if name == roles.label:
         yield TextStatistics()
     if name in roles.sequence:

@@ -3,16 +3,17 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 from xopen import xopen
 
-from arbtree.data.tables.table import MAX_LINE_BYTES
+from arbtree.data.tables.table import MAX_LINE_BYTES, SPARSE_BLOCK_ROWS
 from arbtree.errors import UserError
 
 _DECOMPRESSOR = re.compile("zip|zlib|isal|lzma|zstd")
@@ -76,3 +77,22 @@ class File:
             f"{self.source} has a row of over {MAX_LINE_BYTES >> 20} MB, which is the limit. "
             "Look for a quotation mark that is never closed; --quoting none takes such marks for plain text."
         )
+
+
+class NumberedLines(NamedTuple):
+    numbers: np.ndarray
+    texts: list[str]
+
+
+def runs_of_lines(lines: Iterable[tuple[int, str]], most: int) -> Iterator[NumberedLines]:
+    """The lines that are not empty, in runs of at most so many, and of about a chunk's bytes at most."""
+    numbers, texts, letters = [], [], 0
+    for number, text in lines:
+        if text:
+            numbers.append(number)
+            texts.append(text)
+            if (letters := letters + len(text)) > _CHUNK_BYTES or len(texts) == min(most, SPARSE_BLOCK_ROWS):
+                yield NumberedLines(np.array(numbers), texts)
+                numbers, texts, letters = [], [], 0
+    if texts:
+        yield NumberedLines(np.array(numbers), texts)

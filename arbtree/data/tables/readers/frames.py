@@ -1,4 +1,4 @@
-"""Data frames in memory. Their columns keep their types, as Parquet's do."""
+"""Data frames and sparse matrices in memory. Their columns keep their types, as Parquet's do."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from arbtree.data.tables.cells import normal_form
 from arbtree.data.tables.numbers import SECONDS_A_DAY, Notation
-from arbtree.data.tables.table import Block, Scan, Table, block_rows
+from arbtree.data.tables.sparse import Entries, SparseCells
+from arbtree.data.tables.table import SPARSE_BLOCK_ROWS, Block, Scan, Table, block_rows
 from arbtree.errors import UserError
 
 _NO_VALUES = ("None", "nan", "<NA>", "NaT")  # as they print
@@ -35,6 +36,26 @@ def open_frame(data: Any, names: Sequence[str], missing: tuple[str, ...]) -> Tab
 
     types = {field.name: declared_type(field.type) for field in frame.schema}
     return Table("The data", tuple(frame.column_names), blocks, Notation(missing), types=types, columnar=True)
+
+
+def open_matrix(
+    matrix: Any, names: Sequence[str], missing: tuple[str, ...], later: Mapping[str, Any]
+) -> Table:
+    """A SciPy matrix in CSR form, whose columns have these names, and then the columns `later`."""
+    frame = pa.table({name: as_arrow(cells) for name, cells in later.items()})
+    keys = np.arange(len(names) + len(later))
+
+    def blocks(scan: Scan) -> Iterator[Block]:
+        rows = min(block_rows(len(names if scan.columns is None else scan.columns)), SPARSE_BLOCK_ROWS)
+        for start in scan.own(range(0, matrix.shape[0], rows)):
+            (part := matrix[start : start + rows].tocoo(copy=True)).sum_duplicates()
+            dense = [_plain(cells[start : start + rows].combine_chunks()) for cells in frame.columns]
+            entries, height = Entries(part.row, part.col, part.data.astype(float)), part.shape[0]
+            cells = SparseCells(height, entries, dict(enumerate(dense, len(names))), keys)
+            yield cells, start + 1 + np.arange(height)
+
+    types = {field.name: declared_type(field.type) for field in frame.schema}
+    return Table("The data", (*names, *later), blocks, Notation(missing), types=types, sparse=True)
 
 
 def named_columns(data: Any) -> Iterable[tuple[Any, Any]]:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from arbtree.data.tables.cells import listed, natural_order
-from arbtree.data.tables.table import PART_ROWS, Block, Scan, Table
+from arbtree.data.tables.table import FEATURE, PART_ROWS, Block, Scan, Table
 from arbtree.errors import UserError
 
 Keys = Mapping[str, str | None]
@@ -48,9 +48,7 @@ def with_keys(table: Table, keys: Keys) -> Table:
 def joined(source: str, parts: Sequence[Table]) -> Table:
     """The rows of all, in the columns of the first that has any."""
     first = next(filter(_has_rows, parts), parts[0])
-    if first.sparse:
-        features = natural_order({name for part in parts for name in part.names[:-1]})
-        first = first.select({name: name for name in (*features, first.names[-1])})
+    first = with_features_of(first, parts)
     alike = [selected for part in parts if (selected := _in_columns_of(first, part))]
     remarks = {note.removeprefix(part.source): note for part in reversed(alike) for note in part.notes}
 
@@ -66,9 +64,20 @@ def joined(source: str, parts: Sequence[Table]) -> Table:
         blocks=blocks,
         types=types,
         parts=tuple(part.source for part in alike),
+        sparse=all(part.sparse for part in alike),
         columnar=all(part.columnar for part in alike),
         notes=list(remarks.values()),
     )
+
+
+def with_features_of(table: Table, others: Sequence[Table]) -> Table:
+    """LIBSVM files name only the features that they use, so together they have more than the first has."""
+    if len(others) < 2 or not all(other.has_all_features for other in others):
+        return table
+    named = {name for other in others for name in other.names if FEATURE.fullmatch(name)}
+    features = sorted(named, key=lambda name: (len(name), name))
+    *keys, label = (name for name in table.names if name not in named)
+    return table.select({name: name for name in (*keys, *features, label)})
 
 
 def _has_rows(table: Table) -> bool:
@@ -77,7 +86,7 @@ def _has_rows(table: Table) -> bool:
 
 def _in_columns_of(first: Table, part: Table) -> Table | None:
     """None for an empty part that has other columns."""
-    if part.sparse or len(part.find(first.names)) == len(first.names) == len(part.names):
+    if part.has_all_features or len(part.find(first.names)) == len(first.names) == len(part.names):
         return part.select(part.require(first.names, f"{first.source} has"))
     if not _has_rows(part):
         return None
