@@ -5,7 +5,6 @@ process dies. So, unlike a heartbeat, it cannot take a slow or suspended rank fo
 """
 
 import os
-import select
 import socket
 import struct
 from collections.abc import Sequence
@@ -19,7 +18,6 @@ class LivenessWatch:
     def __init__(self) -> None:
         self._listener = socket.create_server(("", 0)) if "SLURM_STEP_ID" in os.environ else None
         self._connection: socket.socket | None = None
-        self._events = select.poll()
         self._neighbour = ""
 
     @property
@@ -34,8 +32,12 @@ class LivenessWatch:
         if port:
             with suppress(OSError):  # behind a firewall, the job runs unwatched
                 self._connection = socket.create_connection((host.decode(), port), _CONNECT_SECONDS)
-                self._events.register(self._connection, select.POLLIN)
 
-    def lost(self) -> str | None:
-        """The neighbour's name, once it has died."""
-        return self._neighbour if self._events.poll(0) else None
+    def wait(self) -> str | None:
+        """The neighbour's name, once it has died. Returns None at once if there is no connection to watch."""
+        if not self._connection:
+            return None
+        with suppress(OSError):
+            self._connection.settimeout(None)
+            self._connection.recv(1)
+        return self._neighbour

@@ -88,7 +88,8 @@ class MpiTransport:
 
     def abort(self, status: int) -> None:
         """Have the launcher end every rank, for when one can no longer answer."""
-        self._call(self._world.Abort, status)
+        self._turn.acquire(timeout=1)  # a thread that is stuck waiting for that rank never gives it up
+        self._world.Abort(status)
 
     def _drained(self) -> bool:
         while self._take(self._mpi.ANY_TAG):

@@ -30,6 +30,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, *_
 _COPY_SECONDS = 3  # within which a launcher forwards a signal; Open MPI's waits one
 _WATCH_SECONDS = 0.1  # between looks for a failure elsewhere, while the job runs
 _LEAVE_SECONDS = 5  # for MPI to shut down after a failure
+_CLOSE_SECONDS = 120  # and after success, when only a rank that was killed just then could hold it up
 _STACK_BYTES = 16 << 20  # macOS and musl give a thread too little for Numba's compiler
 
 _stop_requests: list[threading.Event] = []
@@ -144,7 +145,8 @@ def supervise(transport: "MpiTransport", watch: LivenessWatch, job: Callable[[],
     outcomes: list[Outcome] = []  # of this rank; the first counts
     on_stop_signal(outcomes.append)
     worker = start_thread(lambda: outcomes.append(job()))
-    coordinator = _Coordinator(transport, watch)
+    coordinator = _Coordinator(transport)
+    start_thread(lambda: coordinator.abort_if_lost(watch))
     while not outcomes and not coordinator.verdict():
         worker.join(_WATCH_SECONDS)
     if outcomes:
@@ -152,7 +154,9 @@ def supervise(transport: "MpiTransport", watch: LivenessWatch, job: Callable[[],
     verdict = poll(coordinator.verdict)
     if verdict.status:
         _leave(transport, verdict.status)
+    signal.alarm(_CLOSE_SECONDS)
     transport.close()
+    signal.alarm(0)
     return 0
 
 
@@ -176,17 +180,20 @@ def _finalize_pmi() -> None:
 
 
 class _Coordinator:
-    def __init__(self, transport: "MpiTransport", watch: LivenessWatch) -> None:
-        self._transport, self._watch = transport, watch
+    def __init__(self, transport: "MpiTransport") -> None:
+        self._transport = transport
         self._awaited = transport.size if transport.rank == 0 else 1  # notices: the reports, or the verdict
         self._verdict: Outcome | None = None
 
-    def verdict(self) -> Outcome | None:
-        if neighbour := self._watch.lost():
+    def abort_if_lost(self, watch: LivenessWatch) -> None:
+        """Runs in its own thread, since the others may be stuck inside MPI, waiting for the dead rank."""
+        if (neighbour := watch.wait()) and not self._verdict:
+            signal.alarm(_LEAVE_SECONDS)
             discard_temporary_files()
-            self._transport.abort(
-                Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.").announce()
-            )
+            failure = Outcome.error(f"{neighbour} was killed, perhaps for lack of memory.")
+            self._transport.abort(failure.announce())
+
+    def verdict(self) -> Outcome | None:
         while not self._verdict and (notice := self._transport.notice()):
             outcome = Outcome.decode(notice)
             self._awaited -= 1

@@ -12,13 +12,18 @@ NODE, _, WHAT = os.environ.get("FAULT", "").partition(":")
 subtree = Task.subtree
 
 
+def fail():
+    Path("fault").touch()
+    if WHAT == "exception":
+        raise ArithmeticError("a learner's fault")
+    os.kill(os.getpid(), signal.Signals[WHAT])
+    time.sleep(100)
+
+
 def spoiled(task, *arguments):
     time.sleep(float(os.environ.get("NODE_SECONDS", 0)))
     if task.node.name == NODE:
-        if WHAT == "exception":
-            raise ArithmeticError("a learner's fault")
-        os.kill(os.getpid(), signal.Signals[WHAT])
-        time.sleep(100)
+        fail()
     with Path("made.txt").open("a") as made:
         print(task.node.name, file=made)
     return subtree(task, *arguments)

@@ -57,6 +57,18 @@ def idle(comm):
 
 
 @arbtree.command()
+@click.pass_obj
+def stuck(comm):
+    """The last rank dies while the others are in a blocking call."""
+    comm.allreduce(1)
+    if comm.rank == comm.size - 1:
+        time.sleep(0.5)
+        Path("fault").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    comm.transport._call(time.sleep, 100)
+
+
+@arbtree.command()
 @click.argument("how")
 @click.pass_obj
 def fail(comm, how):

@@ -24,9 +24,9 @@ def failure(request, shell, model, monkeypatch):
     monkeypatch.delenv("ARBTREE_TRACEBACK")
 
     def call(output=Path("model.arb")):
-        start = time.monotonic()
+        Path("fault").touch()  # and again at the fault, if that comes in the course of the job
         result = shell(LAUNCHERS[request.param], *TRAIN, "--seed", 1, "-o", output, program=PROGRAM)
-        assert result.status and all_have_ended() and time.monotonic() - start < SECONDS
+        assert result.status and all_have_ended() and time.time() - Path("fault").stat().st_mtime < SECONDS
         assert not output.exists() or output.read_bytes() == model
         return result
 
@@ -48,6 +48,13 @@ def test_an_exception_in_a_learner(failure, monkeypatch):
 def test_a_killed_rank(failure, monkeypatch, node):
     monkeypatch.setenv("FAULT", f"{node}:SIGKILL")
     failure()
+
+
+def test_under_srun_a_killed_rank_ends_ranks_that_are_stuck_inside_mpi(shell, arbtree):
+    program = sys.executable, FAULTY[0].with_name("ranks.py")
+    result = shell(LAUNCHERS["srun with PMI-2"], "stuck", program=program)
+    assert result.status and "rank 3 on node2 was killed" in result.stderr
+    assert all_have_ended() and time.time() - Path("fault").stat().st_mtime < SECONDS
 
 
 def test_a_full_disk(failure):
