@@ -9,17 +9,15 @@ FOLDER = Path("build/genome")
 
 
 def main() -> None:
-    files, genome = chr19.files(), chr19.file("fa.gz")
+    scan = f"arbtree scan model.arb {chr19.file('fa.gz')} --region {chr19.TESTING}"
     FOLDER.mkdir(parents=True, exist_ok=True)
     print(f"Working in {FOLDER}.")
     for command in (
-        f"arbtree sites {files} --width 200 --region {chr19.TRAINING} --negatives 0.05 --shards 4 -o train",
-        f"arbtree sites {files} --width 200 --region {chr19.TESTING} -o test",
-        "mpirun -n 4 arbtree train train --learner 'composition | boost'",
-        "arbtree evaluate model.arb test --plot curves.png",
-        "arbtree show model.arb --plot model.png",
-        f"arbtree scan model.arb {genome} --region {chr19.TESTING} -o sites.bed",
+        f"mpirun -n 2 arbtree train-sites {chr19.files()} --region {chr19.TRAINING}",
+        f"{scan} -o sites.bed",
         "head -n 3 sites.bed",
+        f"{scan} -o scores.spsc.gz",
+        "arbtree show model.arb --plot model.png",
     ):
         show(command, FOLDER)
 

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 
@@ -30,6 +31,41 @@ class Genome:
             genes.append((name, strand, [(start + first, start + first + 19) for first in (1, 51, 101)]))
         return cls(sequences, genes)
 
+    @classmethod
+    def coding(cls, names, genes_each, seed):
+        """Genes of four coding exons, with lone motifs between them. A fifth of the donors read GC."""
+        rng = random.Random(seed)
+        codons = ["GCC", "GAG", "CTG", "AAG", "GAC", "ATC", "TTC", "CAG", "ACC", "GTG", "TAC", "CGT"]
+
+        def bases(count):
+            return "".join(rng.choices("ACGT", k=count))
+
+        sequences, genes = {name: bases(150) for name in names}, []
+        for name in names * genes_each:
+            coding, gene, exons = "".join(rng.choices(codons, k=200)), "", []
+            for length in rng.choices(range(60, 140), k=4):
+                if exons:
+                    gene += f"G{rng.choice('TTTTC')}AAGT{bases(rng.randrange(40, 90))}TTTTCAG"
+                exons.append((len(gene), len(gene) + length))
+                gene, coding = gene + coding[:length], coding[length:]
+            strand, start = rng.choice("+-"), len(sequences[name])
+            if strand == "-":
+                gene, exons = (
+                    reverse_complement(gene),
+                    [(len(gene) - b, len(gene) - a) for a, b in exons[::-1]],
+                )
+            genes.append((name, strand, [(start + a + 1, start + b) for a, b in exons]))
+            sequences[name] += f"{gene}{bases(90)}GGTAAGT{bases(60)}TTTTCAG{bases(20)}GTAAGT{bases(90)}"
+        return cls(sequences, genes)
+
+    def introns(self):
+        """Each one's sequence, start from 0, exclusive stop and strand."""
+        return [
+            (name, last, first - 1, strand)
+            for name, strand, exons in self.genes
+            for (_, last), (first, _) in pairwise(exons)
+        ]
+
     def sites(self):
         """Each true site's class, by its sequence, leftmost base from 0, and strand."""
         found = {}
@@ -38,6 +74,14 @@ class Genome:
             found |= {(name, last, strand): left for _, last in exons[:-1]}
             found |= {(name, first - 3, strand): right for first, _ in exons[1:]}
         return found
+
+    def vcf(self, changes):
+        """Of a sequence, a place from 0 and ALT for each; REF is one base, unless its length follows."""
+        lines = ["##fileformat=VCFv4.2", "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO"]
+        for name, place, alt, *length in changes:
+            ref = self.sequences[name][place : place + max([1, *length])]
+            lines.append(f"{name}\t{place + 1}\t.\t{ref}\t{alt}\t.\t.\t.")
+        return "\n".join(lines) + "\n"
 
     def write(self, header="{} a description"):
         Path("genome.fa").write_text(

@@ -60,6 +60,8 @@ def made_up(name):
             return "".join(f"{dose > 45}, {dose}\n" for _, dose in rows).encode()
         case ".fa" | ".gff3" as ending:
             return next(Path(file) for file in Genome.made_up(("19",)).write() if ending in file).read_bytes()
+        case ".vcf":
+            return Genome.made_up(("19",)).vcf([("19", 21, "A")]).encode()
         case ".gz":
             return gzip.compress(made_up(Path(name).stem))
     return None

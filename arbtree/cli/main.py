@@ -32,7 +32,9 @@ COMMANDS = [
     "cv",
     "speedup",
     "search",
+    "train-sites",
     "scan",
+    "score-variants",
     "show",
     "export",
     "recipes",
@@ -50,7 +52,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return super().get_command(ctx, cmd_name)
-        return getattr(importlib.import_module(f"arbtree.cli.commands.{cmd_name}"), cmd_name)
+        name = cmd_name.replace("-", "_")
+        return getattr(importlib.import_module(f"arbtree.cli.commands.{name}"), name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

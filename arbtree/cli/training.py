@@ -140,7 +140,9 @@ def run(
         open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), comm) as shards,
     ):
         room = root_room(shards.manifest, settings, memory)
-        checkpoints = _checkpoints(output, (shards.manifest, repr(settings), room, leaves_of.__name__), comm)
+        checkpoints = checkpoints_for(
+            output, (shards.manifest, repr(settings), room, leaves_of.__name__), comm
+        )
         _note_idle_ranks(comm, len(leaves_of(shards)))
         with checkpoints.resumable(), _progress() as watch:
             job = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory, SiteHoldOut.of)
@@ -170,7 +172,7 @@ def _note_idle_ranks(comm: Communicator, leaves: int) -> None:
         note_missing_launcher()
 
 
-def _checkpoints(output: Path, key: tuple[object, ...], comm: Communicator) -> Checkpoints:
+def checkpoints_for(output: Path, key: tuple[object, ...], comm: Communicator) -> Checkpoints:
     """Beside the model. Its name is part of the key, so that runs which differ only there stay apart."""
     checkpoints = Checkpoints.within(output.parent, (*key, output.name), comm)
     if output.exists() and not output.is_file():  # such as /dev/null

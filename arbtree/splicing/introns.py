@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.data.genome.junctions import EITHER
+from arbtree.splicing.stretches import site_keys
 from arbtree.splicing.windows import CODES, COMPLEMENT, pair, pairs
 
-_GT, _AG = pair(b"GT"), pair(b"AG")
-_SPLICEABLE = [(_GT, _AG), (pair(b"GC"), _AG), (pair(b"AT"), pair(b"AC"))]
+_GT, _GC, _AG = pair(b"GT"), pair(b"GC"), pair(b"AG")
+_SPLICEABLE = [(_GT, _AG), (_GC, _AG), (pair(b"AT"), pair(b"AC"))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,11 @@ class Introns:
 
     @classmethod
     def read(cls, letters: bytes, annotated: np.ndarray) -> "Introns":
-        """`annotated` is what `Annotation.on` gives."""
+        """`annotated` is what `Annotation.on` gives. An intron with no strand gets the one that fits."""
+        if (unstranded := annotated[:, 2] == EITHER).any():
+            start, stop, strand = annotated.T
+            fits_reverse = cls.read(letters, np.c_[start, stop, np.ones_like(strand)])._is_spliceable
+            annotated = np.unique(np.c_[start, stop, np.where(unstranded, fits_reverse, strand)], axis=0)
         start, stop, reverse = annotated.T
         donors, acceptors = np.where(reverse, [stop - 2, start], [start, stop - 2])
         first, last = (_pairs_at(letters, end, reverse) for end in (donors, acceptors))
@@ -40,17 +46,26 @@ class Introns:
     @property
     def spliceable(self) -> int:
         """How many read GT-AG, GC-AG or AT-AC."""
-        return sum(int(np.sum((self.first == first) & (self.last == last))) for first, last in _SPLICEABLE)
+        return int(self._is_spliceable.sum())
+
+    @property
+    def _is_spliceable(self) -> np.ndarray:
+        return np.any([(self.first == first) & (self.last == last) for first, last in _SPLICEABLE], axis=0)
 
     @property
     def sites(self) -> np.ndarray:
-        """The places of the donors that read GT and of the acceptors that read AG, in order."""
-        return np.union1d(self.donors[self.first == _GT], self.acceptors[self.last == _AG])
+        """The keys of the donors that read GT or GC and of the acceptors that read AG, in order."""
+        donors, acceptors = self._keys
+        return np.union1d(donors[np.isin(self.first, [_GT, _GC])], acceptors[self.last == _AG])
+
+    @property
+    def _keys(self) -> tuple[np.ndarray, np.ndarray]:
+        return site_keys(self.donors, self.reverse), site_keys(self.acceptors, self.reverse)
 
     def counts(self, spans: list[range]) -> dict[str, int]:
         """Of the distinct introns and sites that lie in these spans."""
         donor_in, acceptor_in = self._ends_in(spans)
-        donors, acceptors = 2 * self.donors + self.reverse, 2 * self.acceptors + self.reverse
+        donors, acceptors = self._keys
         gt, ag = donor_in & (self.first == _GT), acceptor_in & (self.last == _AG)
         return {
             "introns": int(np.sum(donor_in & acceptor_in)),

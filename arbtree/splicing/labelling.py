@@ -8,28 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from arbtree.codec import Longs, stored
-from arbtree.data.genome.annotation import read_annotation
-from arbtree.data.genome.naming import Naming
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.shard_writer import AssignedRows, write_shards
 from arbtree.data.splits.partition import Partitioner
 from arbtree.data.store import ShardEntry
-from arbtree.splicing.annotated import AnnotatedGenome, AnnotatedSequence, GenomeSources
-from arbtree.splicing.stretches import stretches
-from arbtree.splicing.windows import CLASSES, NEITHER, Candidates, Stretch, site_schema
-
-
-@stored("labelled stretch")
-@dataclass(frozen=True, eq=False)
-class LabelledStretch:
-    stretch: Stretch
-    sites: Longs  # the places of the true sites in it
-
-    def __len__(self) -> int:
-        return len(self.stretch)
+from arbtree.splicing.annotated import (
+    AnnotatedGenome,
+    GenomeSources,
+    LabelledStretch,
+    annotated_sequences,
+    are_true,
+)
+from arbtree.splicing.stretches import Candidates, StretchBatch, stretch_size
+from arbtree.splicing.windows import CLASSES, GT_AG, NEITHER, site_schema
 
 
 @dataclass(frozen=True)
@@ -42,18 +35,17 @@ class Windowing:
     def schema(self) -> Schema:
         return site_schema(self.width)
 
-    def labelled(self, sequences: Iterable[AnnotatedSequence]) -> Iterator[LabelledStretch]:
-        for sequence in sequences:
-            for stretch in stretches(sequence.record, sequence.spans, self.width):
-                first, last = sequence.sites.searchsorted([stretch.start, stretch.start + len(stretch)])
-                yield LabelledStretch(stretch, sequence.sites[first:last])
+    def stretches(self, genome: AnnotatedGenome) -> Iterator[LabelledStretch]:
+        for _, sequence in annotated_sequences([genome]):
+            yield from sequence.stretches(stretch_size(self.width), self.width)
 
-    def kept(self, labelled: LabelledStretch) -> tuple[Candidates, np.ndarray]:
+    def kept(self, stretch: LabelledStretch) -> tuple[Candidates, np.ndarray]:
         """The sites that get a row, and their labels. Neither regions nor width change the draw."""
-        found = labelled.stretch.candidates()
-        true = np.isin(found.places, labelled.sites, kind="table")
+        found = StretchBatch([stretch], self.width).candidates(GT_AG)
+        found = found[found.within()]
+        true = are_true(found, [stretch])
         if self.negatives < 1:
-            hashes = uniform_hashes(derive_seed(self.seed, "negatives", labelled.stretch.name), found.places)
+            hashes = uniform_hashes(derive_seed(self.seed, "negatives", stretch.name), found.places)
             kept = np.flatnonzero(true | (hashes < self.negatives))
             found, true = found[kept], true[kept]
         return found, np.where(true, found.classes, NEITHER)
@@ -62,9 +54,8 @@ class Windowing:
         return np.where(labels == NEITHER, 1 / self.negatives, 1.0)
 
 
-Tracker = Callable[
-    [str, Iterable[LabelledStretch]], Iterator[LabelledStretch]
-]  # shows the progress of a task
+# Shows the progress of a named task.
+Tracker = Callable[[str, Iterable[LabelledStretch]], Iterator[LabelledStretch]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +68,11 @@ class SiteCounts:
 
     @classmethod
     def count(cls, sources: GenomeSources, windowing: Windowing, tracked: Tracker) -> "SiteCounts":
-        annotation = read_annotation(sources.annotation)
-        naming = Naming(annotation.introns, sources.aliases)
-        first, second = (
-            AnnotatedGenome(sources, annotation, naming),
-            AnnotatedGenome(sources, annotation, naming),
-        )
+        first, second = AnnotatedGenome(sources), AnnotatedGenome(sources)
         counts = np.zeros(len(CLASSES), np.int64)
-        for part in tracked("Counting sites", windowing.labelled(first.sequences())):
+        for part in tracked("Counting sites", windowing.stretches(first)):
             counts += np.bincount(windowing.kept(part)[1], minlength=len(CLASSES))
-        return cls(first, counts, tracked("Writing sites", windowing.labelled(second.sequences())))
+        return cls(first, counts, tracked("Writing sites", windowing.stretches(second)))
 
     def facts(self) -> dict[str, Any]:
         classes = dict(zip(CLASSES, self.class_counts.tolist(), strict=True))

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from arbtree.data.outputs.atomic import Kind
 from arbtree.data.outputs.predictions import header_of
 from arbtree.data.schema import ROW_WEIGHT
-from arbtree.splicing.labelling import LabelledStretch, Windowing
+from arbtree.splicing.annotated import LabelledStretch
+from arbtree.splicing.labelling import Windowing
 from arbtree.splicing.windows import CLASSES, LETTERS
 
 _TEXT = pa.large_string()
@@ -20,13 +21,13 @@ def columns(windowing: Windowing) -> pa.Schema:
     return pa.schema([("site", _TEXT), ("sequence", _TEXT), *weight, ("class", _TEXT)])
 
 
-def site_table(labelled: LabelledStretch, windowing: Windowing) -> pa.Table:
+def site_table(stretch: LabelledStretch, windowing: Windowing) -> pa.Table:
     """A site is named by its sequence, its leftmost base counted from 1, and its strand."""
-    (found, labels), schema = windowing.kept(labelled), windowing.schema
+    (found, labels), schema = windowing.kept(stretch), windowing.schema
     letters = np.ascontiguousarray(LETTERS.take(schema.layout.unpack(found.rows(schema).packed)).T)
     place, strand = pa.array(found.places + 1).cast(pa.string()), pc.if_else(found.reverse, "-", "+")
     cells = {
-        "site": pc.binary_join_element_wise(labelled.stretch.name, place, strand, ":"),
+        "site": pc.binary_join_element_wise(stretch.name, place, strand, ":"),
         "sequence": pa.array(letters.view(f"S{windowing.width}").ravel()).cast(_TEXT),
         ROW_WEIGHT: windowing.weights(labels),
         "class": pa.array(CLASSES).take(labels),

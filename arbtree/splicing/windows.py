@@ -1,15 +1,7 @@
-"""Candidate sites, and their windows as packed rows.
-
-A site's place is that of its leftmost base on the forward strand, from 0. There the four kinds read
-GT, AG, AC and CT, so no two sites share a place.
-"""
-
-from dataclasses import dataclass
+"""The classes of splice sites, and what makes rows their windows."""
 
 import numpy as np
 
-import native_kernels as kernels
-from arbtree.codec import Bytes, stored
 from arbtree.data.rows import Rows
 from arbtree.data.schema import BASES, Schema, SequenceColumn
 
@@ -30,9 +22,16 @@ def pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first * len(LETTERS) + second
 
 
-_CLASS = np.full(len(LETTERS) ** 2, NEITHER, np.int32)  # that a site would have if it were used, by pair
-_CLASS[[pair(b"AG"), pair(b"CT"), pair(b"GT"), pair(b"AC")]] = ACCEPTOR, ACCEPTOR, DONOR, DONOR
-_REVERSE = np.isin(np.arange(len(_CLASS)), [pair(b"CT"), pair(b"AC")])
+def _classes_by_pair(*donors: bytes) -> np.ndarray:
+    """[pair, 1 on the reverse strand] the class of a site that reads so on the forward strand."""
+    classes = np.full((len(LETTERS) ** 2, 2), NEITHER, np.int32)
+    for letters, kind in {b"AG": ACCEPTOR, **dict.fromkeys(donors, DONOR)}.items():
+        codes = CODES[list(letters)]
+        classes[pairs(*codes), 0] = classes[pairs(*COMPLEMENT[codes[::-1]]), 1] = kind
+    return classes
+
+
+GT_AG, GC_TOO = _classes_by_pair(b"GT"), _classes_by_pair(b"GT", b"GC")
 
 
 def site_schema(width: int) -> Schema:
@@ -52,11 +51,11 @@ def labels_in(schema: Schema) -> np.ndarray:
     return np.array([schema.classes.index(name) for name in CLASSES])
 
 
-def possible_classes(rows: Rows) -> np.ndarray:
-    """DONOR for a window with GT in its middle, ACCEPTOR for one with AG, and else NEITHER."""
+def possible_classes(rows: Rows, classes: np.ndarray = GT_AG) -> np.ndarray:
+    """What each window could be, by the pair of bases in its middle."""
     packing, at = rows.layout.packing, bases_before(len(rows.layout.sizes))
     middle = pairs(*(packing.code[base].take(rows.packed[:, packing.byte[base]]) for base in (at, at + 1)))
-    return np.where(_REVERSE, NEITHER, _CLASS).take(middle)
+    return classes[:, 0].take(middle)
 
 
 def confine_to_candidates(probabilities: np.ndarray, rows: Rows, schema: Schema) -> np.ndarray:
@@ -77,67 +76,3 @@ def confine_to_candidates(probabilities: np.ndarray, rows: Rows, schema: Schema)
 def bases_before(width: int) -> int:
     """How many of a window's bases come before its dinucleotide."""
     return (width - 2) // 2
-
-
-@stored("stretch")
-@dataclass(frozen=True, eq=False)
-class Stretch:
-    """A part of a sequence, small enough to send, and to hold all the windows of."""
-
-    name: str
-    start: int
-    width: int  # of a window
-    letters: Bytes  # with `width` more on either side, which are N beyond the sequence's ends
-
-    def __len__(self) -> int:
-        return len(self.letters) - 2 * self.width
-
-    def candidates(self) -> "Candidates":
-        codes = CODES.take(self.letters)
-        both = pairs(codes[self.width : -self.width], codes[self.width + 1 : -self.width + 1])
-        offsets = np.flatnonzero((_CLASS != NEITHER).take(both))
-        return Candidates(self, codes, offsets + self.start, both.take(offsets))
-
-
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """GT and AG on either strand of a stretch, in the order of their places."""
-
-    stretch: Stretch
-    codes: np.ndarray  # of the stretch's letters
-    places: np.ndarray
-    pairs: np.ndarray  # as read on the forward strand
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, which: np.ndarray) -> "Candidates":
-        return Candidates(self.stretch, self.codes, self.places[which], self.pairs[which])
-
-    @property
-    def classes(self) -> np.ndarray:
-        """DONOR for a GT, and ACCEPTOR for an AG."""
-        return _CLASS.take(self.pairs)
-
-    @property
-    def reverse(self) -> np.ndarray:
-        return _REVERSE.take(self.pairs)
-
-    def reach_into_introns(self, bases: int) -> np.ndarray:
-        """Whether so many bases are known next to each, on the side where its intron would lie."""
-        rightward = (self.classes == DONOR) != self.reverse
-        firsts = self._offsets + np.where(rightward, 2, -bases)
-        return self.codes.take(firsts + np.arange(bases)[:, None], mode="clip").all(axis=0)
-
-    def rows(self, schema: Schema) -> Rows:
-        """Their windows, each read along its own strand, with no labels."""
-        strands = np.concatenate([self.codes, COMPLEMENT.take(self.codes[::-1])])
-        middles = np.where(self.reverse, len(strands) - 2 - self._offsets, self._offsets)
-        starts = middles - bases_before(self.stretch.width)
-        packed = kernels.windows.pack_windows(schema.layout.packing, strands, starts)
-        return Rows.unlabelled(schema.layout, packed, self.places)
-
-    @property
-    def _offsets(self) -> np.ndarray:
-        """In `codes`."""
-        return self.places + (self.stretch.width - self.stretch.start)

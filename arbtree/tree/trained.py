@@ -47,10 +47,14 @@ class Threshold:
     positives: int = 0  # among those rows; 0 where they were too few to measure by
     precision: float = 0.0
     recall: float = 0.0
+    precision_range: tuple[float, ...] = ()  # the lowest and highest to expect on new rows
+    base_rate: float = 0.0  # the class's share of the rows that could have it
+    signatures: tuple[tuple[float, ...], ...] = ()  # of the data's sources, by which to tell unlike data
 
     def __post_init__(self) -> None:
-        shares = self.probability, self.precision, self.recall
-        require(all(0 <= share <= 1 for share in shares), "a threshold is out of range")
+        shares = self.probability, self.precision, self.recall, self.base_rate, *self.precision_range
+        in_range = all(0 <= share <= 1 for share in shares) and len(self.precision_range) in (0, 2)
+        require(in_range, "a threshold is out of range")
 
 
 @codec.stored("model", thresholds="cutoffs")

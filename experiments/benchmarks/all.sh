@@ -26,6 +26,8 @@ run() {
   run streaming build/streaming numbers mixed dna
   run streaming build/streaming --megabytes 250 mixed 5000-columns 100000-categories
   run streaming build/streaming --megabytes 250 --shards 1024 mixed
+  run genome.site_models
+  run genome.variants
   run genome.speed
   run genome.splice_sites bayes
   run genome.splice_sites --negatives 0.03 boost lightgbm 'composition | boost'

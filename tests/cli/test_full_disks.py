@@ -51,12 +51,10 @@ def test_a_table_that_overflows_the_temporary_folder_names_it(arbtree, temporary
     assert not list(temporary.glob(".arbtree*"))
 
 
-def test_sites_that_overflow_the_temporary_folder_name_it(arbtree, temporary):
+def test_a_scan_needs_no_temporary_space(arbtree, temporary):
     assert arbtree("sites", *Genome.made_up(genes_each=30).write(), "--shards", 1).status == 0
     assert arbtree("baseline", "--learner", "bayes", "-o", "model.arb").status == 0
-    assert blames(
-        limited("scan", "model.arb", "genome.fa", "--min-probability", "0", "-o", "s.bed"), temporary
-    )
+    assert len(limited("scan", "model.arb", "genome.fa", "--min-probability", "0").output) > 20_000
 
 
 def test_a_rank_whose_answers_overflow_the_temporary_folder_names_it(arbtree, mpirun, temporary):

@@ -19,10 +19,11 @@ from arbtree.errors import UserError
 from arbtree.splicing.windows import MAX_WIDTH, MIN_WIDTH
 
 if TYPE_CHECKING:
-    from arbtree.splicing.labelling import LabelledStretch, SiteCounts, Windowing
+    from arbtree.splicing.annotated import LabelledStretch
+    from arbtree.splicing.labelling import SiteCounts, Windowing
 
 _TABLE = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zst))?|parquet)$", re.IGNORECASE)
-_ADVICE = "--width 200 and `train --learner 'composition | boost'` do much better than the defaults."
+_ADVICE = "`arbtree train-sites` makes a far better model of sites than `train` can from these windows."
 
 
 @click.command(
@@ -47,11 +48,7 @@ _ADVICE = "--width 200 and `train --learner 'composition | boost'` do much bette
     help="Keep this share of the false sites, weighted up.",
 )
 @genomes.name_field
-@click.option(
-    "--aliases",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file with the names of one sequence on each line.",
-)
+@genomes.aliases
 @tables.sharding_options
 @options.seed
 @options.force
@@ -75,16 +72,15 @@ def sites(
 ) -> None:
     """Turn a genome and its genes into labelled splice-site windows.
 
-    GENOME is FASTA, and ANNOTATION is GTF or GFF3; both may be compressed. Every GT and every AG on either
-    strand becomes a row, labelled donor, acceptor or neither.
+    GENOME is FASTA, and ANNOTATION is GTF, GFF3 or junctions; both may be compressed. Every GT and every
+    AG on either strand becomes a row, labelled donor, acceptor or neither.
     """
     from arbtree.splicing.annotated import GenomeSources
     from arbtree.splicing.labelling import SiteCounts, Windowing
     from arbtree.splicing.table import SITES
 
     is_table = _TABLE.search(output.name)
-    if not genome.is_file():
-        raise UserError(f"{genome} is a pipe, and the genome is read twice. Name its file, even compressed.")
+    genomes.check_readable_twice(genome)
     if output == Path("-"):
         raise UserError("Sites cannot go to standard output. Name a folder, or a table such as sites.csv.")
     if is_table and sharding != Sharding():

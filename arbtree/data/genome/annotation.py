@@ -1,25 +1,27 @@
-"""The introns of a GTF or GFF3 file: the gaps between the pieces of each transcript."""
+"""The introns of an annotation: the gaps within the transcripts of GTF or GFF3, or listed junctions."""
 
 import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
-from arbtree.data.genome.files import text_lines
-from arbtree.data.genome.transcripts import Parent
+from arbtree.data.genome.files import is_feature, text_lines
+from arbtree.data.genome.junctions import STRANDS, Intron, introns_of, is_junction
+from arbtree.data.genome.transcripts import SHORTEST_INTRON, Parent
 from arbtree.errors import UserError
 
 _GENES = {"gene", "so:0000704", "protein_coding_gene", "so:0001217", "pseudogene", "so:0000336"}
 _CDS = {"cds", "so:0000316"}
 _CODONS = {"start_codon", "so:0000318", "stop_codon", "so:0000319"}
 # Any of these lies within an exon, so a transcript's union of them is right whichever a file has.
-_PIECES = {
+PIECES = {
     *_CDS,
     *_CODONS,
     *("exon", "coding_exon", "noncoding_exon", "pseudogenic_exon", "so:0000147"),
@@ -30,6 +32,7 @@ _PIECES = {
 _LEAST_COLUMNS = 8  # the attributes may be lacking
 _PLACE = re.compile(r"[0-9]{1,15}")
 _PARENT = re.compile(r";\s*Parent=([^;]+)")
+_HINT = re.compile(r";\s*(src|source)=")  # AUGUSTUS asks for it
 _ID = re.compile(r";\s*ID=([^;]+)")
 _TRANSCRIPT, _GENE, _PROTEIN, _NAME = (
     re.compile(rf';\s*{key}[ =]+"?([^";]+)') for key in ("transcript_id", "gene_id", "protein_id", "name")
@@ -45,7 +48,7 @@ class _Key(NamedTuple):
 @dataclass(frozen=True)
 class Annotation:
     # For each sequence with a gene, its distinct introns as [intron, 3]: the start from 0, the exclusive
-    # stop, and 1 on the reverse strand.
+    # stop, and the strand as `junctions` numbers them.
     introns: dict[str, np.ndarray]
     last_bases: dict[str, int]  # that the genes of each reach, from 1
     unstranded: int  # spliced transcripts that were left out, since they name no strand
@@ -65,22 +68,60 @@ def read_annotation(path: Path) -> Annotation:
 
 
 def parse_annotation(lines: Iterable[str], source: str) -> Annotation:
-    parents: dict[_Key, Parent] = defaultdict(Parent)
-    genes, circular = set(), set()
-    for number, line in _features(lines, source):
+    rows = features(lines, source)
+    first = [*islice(rows, 1)]
+    parse = _junctions if first and is_junction(first[0][1]) else _gene_models
+    return parse(chain(first, rows), source)
+
+
+def line_error(source: str, number: int, error: Exception) -> UserError:
+    return UserError(f"{source}, line {number:,}: {error}. Mend it, or fetch it again.")
+
+
+def _junctions(rows: Iterable[tuple[int, str]], source: str) -> Annotation:
+    introns: set[Intron] = set()
+    for number, line in rows:
         try:
-            cells = _cells(line)
-            if (kind := cells[2].strip().lower()) in _PIECES:
+            introns.update(introns_of(line))
+        except ValueError as error:
+            raise line_error(source, number, error) from error
+    if not introns:
+        raise UserError(f"{source} has no introns. Give spliced transcripts, or junctions with unique reads.")
+    return _listed(introns)
+
+
+def _listed(introns: Iterable[Intron]) -> Annotation:
+    by_sequence = defaultdict(list)
+    for intron in sorted(introns):
+        by_sequence[intron.sequence].append(intron[1:])
+    tables = {name: np.array(found, np.int64) for name, found in by_sequence.items()}
+    return Annotation(
+        tables, {name: int(table[:, 1].max()) for name, table in tables.items()}, 0, [], frozenset()
+    )
+
+
+def _gene_models(rows: Iterable[tuple[int, str]], source: str) -> Annotation:
+    """Rows of the type `intron` count only in a file with no transcripts, such as AUGUSTUS's hints."""
+    parents: dict[_Key, Parent] = defaultdict(Parent)
+    genes, circular, hints = set(), set(), set()
+    for number, line in rows:
+        try:
+            cells = gff_cells(line)
+            if (kind := cells[2].strip().lower()) in PIECES:
                 _add_piece(parents, cells)
+            elif kind == "intron" and not parents:
+                start, stop, strand = extent(cells)
+                if stop - start >= SHORTEST_INTRON:
+                    hints.add(Intron(sequence_name(cells[0]), start, stop, STRANDS[strand]))
             elif kind in _GENES and (gene := _ID.search(";".join(["", *cells[8:]]))):
                 genes.add(gene[1].strip())
         except (ValueError, csv.Error) as error:
-            raise UserError(f"{source}, line {number:,}: {error}. Mend it, or fetch it again.") from error
+            raise line_error(source, number, error) from error
         if "Is_circular=true" in line:
-            circular.add(_sequence(cells[0]))
-    if not parents:
-        raise UserError(f"{source} has no exon or CDS rows. Give a GTF or GFF3 file with gene models.")
-    return _annotation(parents, genes, frozenset(circular))
+            circular.add(sequence_name(cells[0]))
+    if not (parents or hints):
+        raise UserError(f"{source} has no exon or CDS rows, and no introns. Give gene models or junctions.")
+    return _annotation(parents, genes, frozenset(circular)) if parents else _listed(hints)
 
 
 def _annotation(parents: dict[_Key, Parent], genes: set[str], circular: frozenset[str]) -> Annotation:
@@ -112,18 +153,18 @@ def _unjoined(spliced: dict[_Key, Parent], genes: set[str]) -> list[_Key]:
     return [key for key in doubtful if not is_habit or spliced[key].cds_overlap]
 
 
-def _features(lines: Iterable[str], source: str) -> Iterator[tuple[int, str]]:
+def features(lines: Iterable[str], source: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         is_header = line.startswith(">") and line.count("\t") + 1 < _LEAST_COLUMNS
         if is_header and number == 1:
             raise UserError(f"{source} is FASTA. Name the genome first, and then its GTF or GFF3 file.")
         if is_header or line.startswith("##FASTA"):
             return
-        if line.strip() and not line.startswith(("#", "track ", "browser ")):
+        if is_feature(line):
             yield number, line
 
 
-def _cells(line: str) -> list[str]:
+def gff_cells(line: str) -> list[str]:
     if "\0" in line:
         raise ValueError("it is not UTF-8 text, but UTF-16 or binary")
     is_quoted = '\t"' in line  # as a spreadsheet or R saves a cell
@@ -133,29 +174,37 @@ def _cells(line: str) -> list[str]:
     return cells
 
 
-def _sequence(cell: str) -> str:
+def sequence_name(cell: str) -> str:
     """Some gene finders copy the FASTA header here, even with its >."""
     return unquote(cell.removeprefix(">").strip())
 
 
-def _add_piece(parents: dict[_Key, Parent], cells: list[str]) -> None:
-    sequence, _, kind, first, last, _, strand, phase, *rest = map(str.strip, cells)
+def extent(cells: list[str]) -> tuple[int, int, str]:
+    """A row's start from 0, its exclusive stop, and its strand."""
+    first, last, _, strand = map(str.strip, cells[3:7])
     if not (_PLACE.fullmatch(first) and _PLACE.fullmatch(last) and 1 <= int(first) <= int(last)):
         raise ValueError(f"{first[:20]!r} to {last[:20]!r} is no range of bases, counted from 1")
-    if strand not in ("+", "-", ".", "?"):
+    if strand not in STRANDS:
         raise ValueError(f"the strand is {strand[:20]!r}, not + or -")
-    if not (names := _transcripts(attributes := rest[0] if rest else "")):
+    return int(first) - 1, int(last), strand
+
+
+def _add_piece(parents: dict[_Key, Parent], cells: list[str]) -> None:
+    sequence, _, kind, _, _, _, _, phase, *rest = map(str.strip, cells)
+    start, stop, strand = extent(cells)
+    names = _transcripts(attributes := rest[0] if rest else "")
+    if not names and not _HINT.search(";" + attributes):
         raise ValueError(f"the {kind} has no Parent or transcript_id to name its transcript")
     kind, pairs = kind.lower(), ";" + attributes
     for name in names:
-        parent = parents[_Key(_sequence(sequence), strand, name)]
+        parent = parents[_Key(sequence_name(sequence), strand, name)]
         if kind in _CDS and (cds := _PROTEIN.search(pairs) or _ID.search(pairs)):
             parent.names_proteins &= cds.re is _PROTEIN
             parent.splits_codon |= phase in ("1", "2")
             bounds = parent.cds[cds[1].strip()]
         else:
             bounds = parent.codons if kind in _CODONS else parent.exons
-        bounds.extend((int(first) - 1, int(last)))
+        bounds.extend((start, stop))
 
 
 def _transcripts(attributes: str) -> list[str]:

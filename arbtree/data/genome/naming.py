@@ -25,7 +25,10 @@ class Naming:
 
     def names(self, record: Record) -> list[str]:
         """All that a sequence goes by."""
-        return [record.name, *self._aliases.get(record.name, ()), record.header]
+        return [*self.with_aliases(record.name), record.header, *record.header.split()[:1]]
+
+    def with_aliases(self, name: str) -> list[str]:
+        return [name, *self._aliases.get(name, ())]
 
     def match(self, names: Sequence[str]) -> str | None:
         """The annotation's name for the sequence with these names."""

@@ -2,9 +2,10 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from pathlib import Path
 
 from arbtree.errors import UserError
 
@@ -24,6 +25,7 @@ class Region:
     name: str
     start: int = 0  # from 0
     stop: int = sys.maxsize  # exclusive
+    file: str | None = None  # the BED file that lists it
 
     @classmethod
     def parse(cls, text: str) -> "Region":
@@ -37,8 +39,27 @@ class Region:
 
 
 def parse_regions(text: str) -> list[Region]:
-    """One region, or whole sequences with commas between them."""
+    """One region, whole sequences with commas between them, or the name of a BED file."""
+    if re.search(r"(?i)\.bed(\.(gz|bgz|bz2|xz|zst))?$", text):
+        return _read_bed(text)
     return [Region.parse(part) for part in ([text] if ":" in text else text.split(","))]
+
+
+def _read_bed(name: str) -> list[Region]:
+    from arbtree.data.genome.files import is_feature, text_lines
+    from arbtree.data.genome.junctions import bed_cells
+
+    if not Path(name).exists():
+        raise ValueError(f"there is no file {name}.")
+    regions = []
+    for number, line in enumerate(text_lines(Path(name)), 1):
+        try:
+            regions += [Region(*bed_cells(line)[:3], name)] if is_feature(line) else []
+        except ValueError as error:
+            raise ValueError(f"{name}, line {number:,}: {error}.") from error
+    if not regions:
+        raise ValueError(f"{name} lists no region.")
+    return regions
 
 
 def _place(text: str) -> int:
@@ -52,11 +73,13 @@ class Selection:
     def __init__(self, included: Sequence[Region], excluded: Sequence[Region] = ()) -> None:
         self._included, self._excluded = _by_name(included), _by_name(excluded)
         self._unmet = _by_name([*included, *excluded])
+        self._met_files: set[str] = set()
 
     def spans(self, names: Collection[str], length: int) -> list[range]:
         """The selected places of the sequence that goes by these names: in order, and each once."""
         keys = set(map(bare_name, names))
         for region in (region for key in keys for region in self._unmet.pop(key, ())):
+            self._met_files.update(filter(None, [region.file]))
             if region.start >= length:
                 raise UserError(
                     f"A region starts at {region.start + 1:,}, and {region.name} has only {length:,} bases."
@@ -68,7 +91,9 @@ class Selection:
         return _less(included if self._included else [range(length)], excluded)
 
     def check_all_met(self, source: str, names: str) -> None:
-        for region, *_ in self._unmet.values():
+        """A BED file may cover more sequences than the genome has, as long as it has one of them."""
+        unmet = (region for regions in self._unmet.values() for region in regions)
+        for region in (region for region in unmet if region.file not in self._met_files):
             raise UserError(
                 f"{source} has no sequence {region.name!r}. Write a region as NAME or NAME:FROM-TO, "
                 f"with one of its names: {names}. --name-field N names them by another part of their headers."
@@ -83,9 +108,15 @@ def _by_name(regions: Sequence[Region]) -> dict[str, list[Region]]:
 
 
 def _less(included: list[range], excluded: list[range]) -> list[range]:
-    bounds = sorted({bound for span in included + excluded for bound in (span.start, span.stop)})
-    return [
-        range(start, stop)
-        for start, stop in pairwise(bounds)
-        if any(start in span for span in included) and not any(start in span for span in excluded)
-    ]
+    """A sweep over their bounds, which counts how many of each are open."""
+    changes: dict[int, list[int]] = defaultdict(lambda: [0, 0])
+    for side, spans in enumerate((included, excluded)):
+        for span in filter(None, spans):
+            changes[span.start][side] += 1
+            changes[span.stop][side] -= 1
+    bounds, inside, outside = list[int](), 0, 0
+    for bound, (opened, barred) in sorted(changes.items()):
+        inside, outside = inside + opened, outside + barred
+        if (inside > 0 and not outside) != len(bounds) % 2:
+            bounds.append(bound)
+    return list(map(range, bounds[::2], bounds[1::2]))

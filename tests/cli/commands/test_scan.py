@@ -3,7 +3,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import precision_recall_curve
 
-from arbtree import codec
 from arbtree.splicing.thresholds import best_threshold
 from arbtree.tree.trained import load_tree
 from tests.cluster.faults import ON_OWN_DISKS
@@ -52,8 +50,11 @@ def test_scores_are_those_of_predict_on_the_same_windows(arbtree, model):
     )
     header, *rows = (line.split(",") for line in arbtree("predict", model, "s.csv").output.splitlines())
     lines = parsed(arbtree("scan", model, "genome.fa", "--region", "s1:1-900", "--min-probability", 0).output)
-    for (*_, kind, score, _), row in zip(lines, rows, strict=True):
-        assert score == round(1000 * float(row[header.index(f"p_{kind}")]))
+    for (_, start, end, kind, score, strand), row in zip(lines, rows, strict=True):
+        bases = GENOME.sequences["s1"]
+        intron = bases[end:][:6] if (kind == "donor") == (strand == "+") else bases[:start][-6:]
+        is_guarded = len(intron.replace("N", "")) < 6
+        assert score == (0 if is_guarded else round(1000 * float(row[header.index(f"p_{kind}")])))
 
 
 def test_the_default_threshold_finds_the_sites_about_as_it_promises(arbtree, model):
@@ -62,12 +63,9 @@ def test_the_default_threshold_finds_the_sites_about_as_it_promises(arbtree, mod
         (name, start, strand) for name, start, _, kind, _, strand in parsed(result.output) if kind == "donor"
     ]
     hits = sum(site in true for site in donors)
-    promised = re.search(
-        r"donors from .* precision of about (\d+)% and a recall of (\d+)%", result.stderr
-    ).groups()
-    assert [100 * hits / len(donors), 200 * hits / len(true)] == pytest.approx(
-        list(map(int, promised)), abs=10
-    )
+    promise = r"donors from .* precision of (\d+)% to (\d+)% and a recall of about (\d+)%"
+    low, high, recall = map(int, re.search(promise, result.stderr).groups())
+    assert low <= 100 * hits / len(donors) <= high and 200 * hits / len(true) == pytest.approx(recall, abs=10)
     assert hits > 0.45 * len(true)
 
 
@@ -100,6 +98,17 @@ def test_a_sample_of_the_false_sites_does_not_flatter_the_precision():
         hits, alarms = [100, 80_000] * norm.sf(norm.ppf(threshold.probability), [3, 0])
         errors.append(threshold.precision - hits / (hits + alarms))
     assert abs(np.mean(errors)) < 0.06
+
+
+def test_the_promised_range_holds_the_precision_though_few_false_sites_were_sampled():
+    rng, true = np.random.default_rng(0), np.arange(2150) < 150
+    held = 0
+    for _ in range(100):
+        threshold = best_threshold("donor", true, norm.cdf(rng.normal(3 * true)), np.where(true, 1, 50))
+        hits, false = [150, 100_000] * norm.sf(norm.ppf(threshold.probability), [3, 0])
+        low, high = threshold.precision_range
+        held += low <= hits / (hits + false) <= high
+    assert held >= 95
 
 
 def test_ranks_give_the_same_model_and_the_same_sites(arbtree, mpirun, model):
@@ -160,21 +169,17 @@ def test_a_name_field_names_the_regions_and_the_lines(arbtree, model):
     assert plain and arbtree("scan", model, "genome.fa", "--region", "s1", "--name-field", 2).output == plain
 
 
-def test_a_site_whose_intron_is_out_of_sight_is_called_only_on_request(arbtree, model):
+def test_a_site_whose_intron_is_out_of_sight_is_never_called(arbtree, model):
     ends = {"donor": "CCCCCCCCCCGTAAGT", "acceptor": "TTTTCAGCCCCCCCCCC"}
     cut = [*ends.values(), *map(reverse_complement, ends.values())]
     Path("cut.fa").write_text("".join(f">{bases}\n{bases}\n" for bases in cut))
     Path("whole.fa").write_text("".join(f">{bases}\nTTTT{bases}AAAA\n" for bases in cut))
-    tree = load_tree(Path(model))
-    lowered = tuple(replace(threshold, probability=0.0) for threshold in tree.thresholds)
-    Path(model).write_bytes(codec.encode(replace(tree, thresholds=lowered)))
 
-    def names(*arguments):
-        return {line[0] for line in parsed(arbtree("scan", model, *arguments).output)}
+    def names(file, least):
+        return {line[0] for line in parsed(arbtree("scan", model, file, "--min-probability", least).output)}
 
-    assert names("cut.fa", "--min-probability", 0) == names("whole.fa") == set(cut)
-    assert names("cut.fa") == {cut[0], cut[2]}  # by the AG within their intron
-    assert "\tdonor\t" not in arbtree("scan", model, "cut.fa").output
+    assert names("cut.fa", 0) == names("whole.fa", 1e-30) == set(cut)
+    assert names("cut.fa", 1e-30) == {cut[0], cut[2]}  # by the AG within their intron
 
 
 def test_a_gene_with_no_call_leads_to_its_scores(arbtree, model):

@@ -26,7 +26,7 @@ def files_of(folder):
 
 @pytest.mark.parametrize("width", [4, 11, 60])
 def test_every_gt_and_ag_of_either_strand_gets_its_window_and_label(arbtree, monkeypatch, width):
-    monkeypatch.setattr(stretches, "_STRETCH_BASES", 64 * 1001)
+    monkeypatch.setattr(stretches, "_WINDOW_BASES", 64 * 1001)
     expected, true = [], GENOME.sites()
     for name, bases in GENOME.sequences.items():
         padded, before = "N" * width + bases + "N" * width, (width - 2) // 2
