@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -43,7 +43,7 @@ from arbtree.training.frames import shard_frame
 from arbtree.training.job import TrainingJob
 from arbtree.tree.grow import leaf_a_shard
 from arbtree.tree.settings import AUTO, MERGES, TreeSettings
-from arbtree.tree.trained import TrainedTree, load_tree
+from arbtree.tree.trained import load_tree
 
 
 class InputError(UserError, ValueError):
@@ -105,7 +105,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             job = TrainingJob(shards, leaf_a_shard, settings, Checkpoints(), False, tuner_of=SiteHoldOut.of)
             result = job.run(comm, lambda *_: None)
         assert result
-        return self._fitted(result.tree, list(features), has_names=not is_array(X))
+        return self._fitted(Predictor(result.tree), list(features), has_names=not is_array(X))
 
     def predict(self, data: Any) -> np.ndarray:
         """Each row's most probable class."""
@@ -154,8 +154,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise UserError("n_jobs cannot be 0. Give a number of threads, or -1 for all cores.")
         return int(min(jobs, core_share()) if jobs > 0 else max(1, core_share() + 1 + jobs))
 
-    def _fitted(self, tree: TrainedTree, features: list[str], has_names: bool) -> Self:
-        self._predictor = Predictor(tree)
+    def _fitted(self, predictor: Predictor, features: Sequence[str], has_names: bool) -> Self:
+        self._predictor = predictor
         self._class_order = np.argsort(self._predictor.labels)
         self.classes_ = self._predictor.labels[self._class_order]
         self.n_features_in_ = len(features)
@@ -187,7 +187,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Classifier:
     """Open a model file. One that holds a `sklearn(...)` learner can run code, and so needs `trust`."""
     tree = load_tree(Path(path), trust)
     model = Classifier(tree.learner, tree.merge if tree.merge in MERGES else AUTO, random_state=tree.seed)
-    return model._fitted(tree, list(tree.schema.inputs), has_names=True)
+    return model._fitted(predictor := Predictor(tree), predictor.columns, has_names=True)
 
 
 @contextmanager

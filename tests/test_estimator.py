@@ -79,6 +79,15 @@ def test_a_sparse_matrix_is_its_dense_array(rows, monkeypatch):
     )
 
 
+def test_a_wide_sparse_matrix_keeps_its_order_though_bundling_changes_that_of_the_attributes(monkeypatch):
+    monkeypatch.setattr("arbtree.data.tables.readers.gathering.FEW_FEATURES", 10)
+    words = np.random.default_rng(0).integers(60, size=2000)
+    X, y = sparse.csr_array(np.eye(60)[words]), words % 3 == 0
+    model = Classifier("id3").fit(X, y)
+    assert model.columns == tuple(f"x{word}" for word in range(60))
+    assert model.score(X, y) == 1
+
+
 def test_classes_are_sorted_as_scikit_learn_expects_also_after_saving(arbtree, rows):
     X, y = rows
     fitted = Classifier(QUICK).fit(X, y)

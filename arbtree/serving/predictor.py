@@ -28,7 +28,8 @@ Scored = tuple[np.ndarray, Sequence[str]]  # float32 [row, class] probabilities,
 class Predictor:
     def __init__(self, tree: TrainedTree) -> None:
         self.tree = tree
-        self.columns = tree.schema.inputs
+        places = {name: place for place, name in enumerate(tree.schema.column_order)}
+        self.columns = tuple(sorted(tree.schema.inputs, key=lambda name: places.get(name, 0)))
         labels = typed_labels(tree.schema.classes, tree.schema.label_type)
         is_text = labels.type == TEXT
         self.labels = np.array(labels.to_pylist()) if is_text else labels.to_numpy(zero_copy_only=False)
