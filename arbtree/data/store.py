@@ -80,7 +80,7 @@ def shard_path(folder: Path, shard: int) -> Path:
 
 
 def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None) -> ShardEntry:
-    """Data sets are contiguous and uncompressed, so that readers can map them into memory."""
+    """Data sets are contiguous, aligned and uncompressed, so that readers can map them into memory."""
     import h5py
 
     arrays = {
@@ -97,7 +97,7 @@ def write_shard(folder: Path, shard: int, rows: Rows, names: Names | None = None
     }
     path = shard_path(folder, shard)
     # Through Python's file, a full disk is an OSError. HDF5's own driver hides it in a RuntimeError.
-    with path.open("w+b") as stream, h5py.File(stream, "w") as file:
+    with path.open("w+b") as stream, h5py.File(stream, "w", alignment_interval=64) as file:
         file.attrs["arbtree_shard_version"] = VERSION
         for name, array in arrays.items():
             if array is not None:

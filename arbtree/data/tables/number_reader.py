@@ -17,6 +17,7 @@ from arbtree.errors import UserError
 
 AS_CATEGORIES = "When training, --categorical takes a column as it is."
 _SAY_WHICH = "Add --decimal . or --decimal , to say which mark starts a fraction."
+_PROBED_ROWS = 4096
 
 Units = dict[str, int]  # the first row that has each, with the commonest first
 
@@ -47,7 +48,7 @@ class NumberReader:
         """[row] numbers, NaN where missing, and their units."""
         cells, missing = chunk.cells[self._name], chunk.table.notation.missing
         if isinstance(cells, pa.NumericArray):
-            numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            numbers = cells.to_numpy(zero_copy_only=False).astype(float, copy=False)
         else:
             numbers = self._as_programs_write(chunk)
         numbers, units = self._as_people_write(chunk) if numbers is None else (numbers, {"": 0})
@@ -141,7 +142,8 @@ def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
             return None
         texts = pc.replace_substring(texts, ",", ".")
     try:
-        texts[:8].cast(pa.float64())  # Arrow goes on past a failure, and slowly
+        if len(texts) > _PROBED_ROWS:  # Arrow goes on past a failure, and slowly
+            texts[:8].cast(pa.float64())
         return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -51,7 +51,7 @@ class NumberStatistics:
 
     def add(self, chunk: Chunk, name: str) -> pa.Array | None:
         numbers = self._read(chunk, name)
-        return None if numbers is None else pa.array(numbers)
+        return None if numbers is None else _compact(chunk.cells[name], numbers)
 
     def _read(self, chunk: Chunk, name: str) -> np.ndarray | None:
         if chunk.table not in self._readers:
@@ -124,7 +124,7 @@ class GuessedNumberStatistics(NumberStatistics):
         else:
             self.texts = None
         keeps_spelling = self.texts or self._is_called_id or self.counts_rows  # as an id must
-        return chunk.cells[name] if keeps_spelling else pa.array(numbers)
+        return chunk.cells[name] if keeps_spelling else _compact(chunk.cells[name], numbers)
 
     def as_categories(self) -> TextStatistics | None:
         """Its texts, where they are few, and are whole numbers or would fall together, as 1.1 and 1.10 do."""
@@ -153,3 +153,7 @@ class GuessedNumberStatistics(NumberStatistics):
         if is_text:
             return bool(self._longest_padded or lengths.max() > _EXACT_DIGITS)
         return self._shortest < self._longest_padded
+
+
+def _compact(cells: pa.Array, numbers: np.ndarray) -> pa.Array:
+    return cells if isinstance(cells, pa.NumericArray) else pa.array(numbers)

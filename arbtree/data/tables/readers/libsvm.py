@@ -22,9 +22,9 @@ _PAIR = r"^\d{1,18}:[-+]?(?i:(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 def open_libsvm(file: File, reading: Reading) -> Table:
     used = np.empty(0, np.int64)
     for run in _runs(file, block_rows(1)):
-        used = np.union1d(used, pc.unique(_parse(file, run)[1].columns))
+        used = pc.unique(np.concatenate([used, _parse(file, run)[1].columns])).to_numpy()
         check_width(file.source, len(used), MAX_FEATURES)
-    indices = pa.array(used)
+    indices = pa.array(used := np.sort(used))
 
     def blocks(scan: Scan) -> Iterator[Block]:
         for run in scan.own(_runs(file, block_rows(len(used if scan.columns is None else scan.columns)))):
