@@ -1,6 +1,8 @@
 """`shard` and `predict` on large CSV files, on one core, beside the time that Arrow needs to parse them.
 
-python -m experiments.benchmarks.streaming FOLDER [--megabytes 1000] [TABLE...]
+python -m experiments.benchmarks.streaming FOLDER [--megabytes 1000] [--ranks N] [TABLE...]
+
+With --ranks, it instead shards a folder of 16 parts on one rank and on N, with a core each.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from experiments.datasets.synthetic import CSV_KINDS, write_csv
 from experiments.timing import CommandRun, timed_command
 
 _SMALL_BYTES = 20 * 10**6
+_PARTS = 16
 _PARSE = """
 import sys
 from pyarrow import csv
@@ -55,14 +58,40 @@ def run(name: str, folder: Path, megabytes: int, shards: int) -> None:
     (folder / "predictions.csv").unlink()
 
 
+def run_ranks(name: str, folder: Path, megabytes: int, ranks: int) -> None:
+    parts, cores = folder / f"{name}-{megabytes}-parts", sorted(os.sched_getaffinity(0))
+    if not parts.exists():
+        parts.mkdir()
+        write_csv(parts / "0.csv", name, megabytes * 10**6 // _PARTS)
+        for part in range(1, _PARTS):
+            (parts / f"{part}.csv").hardlink_to(parts / "0.csv")
+    seconds = []
+    for count in 1, ranks:
+        os.sched_setaffinity(0, cores[:count])
+        launch = [Path(sys.executable).with_name("mpirun"), "-n", count, sys.executable, "-m", "arbtree"]
+        command = shlex.join(map(str, [*launch, "shard", parts, "-o", folder / "shards"]))
+        seconds.append(timed_command(command).seconds)
+        shutil.rmtree(folder / "shards")
+    os.sched_setaffinity(0, cores)
+    print(
+        f"{name}\t{megabytes}\t{seconds[0]:.1f}\t{seconds[1]:.1f}\t{seconds[0] / seconds[1]:.2f}", flush=True
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", default=list(CSV_KINDS))
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--shards", type=int, default=32)
+    parser.add_argument("--ranks", type=int)
     given = parser.parse_intermixed_args()
     given.folder.mkdir(exist_ok=True)
+    if given.ranks:
+        print("table\tmegabytes\tone_rank_seconds\tseconds\tspeedup")
+        for name in given.tables:
+            run_ranks(name, given.folder, given.megabytes, given.ranks)
+        return
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print("table\tmegabytes\tcommand\tparse_seconds\tseconds\tratio\tpeak_mb")
     for name in given.tables:

@@ -16,7 +16,7 @@ SECONDS_A_DAY = 86_400
 OTHER_MARK = {".": ",", ",": "."}
 TIME_UNITS = DAY, _MINUTES, _SECONDS = "day", "h:mm", "h:mm:ss"  # all are read as days
 
-_CURRENCY = "(?:US|AU|CA|NZ|HK|[ACRS])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_CURRENCY = "(?:US|AU|CA|NZ|HK|[ACRS])?[$]|[€£¥₹₩₽₺₪₫฿₴₦₱]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
 _UNIT = r"(?:sq\.? |fl\.? )?[A-Za-zμ°Ω][A-Za-zμłč/]{0,7}(?:/[a-z]+[23]|\.)?|[kcm]?m[23]"
 _AMOUNT = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<inner_sign>[-+(]?)"
@@ -26,7 +26,7 @@ _AMOUNT = (
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}  # accountants put a loss in brackets
 _TIME = (
     r"^(?:(?P<days>-?\d+) days?,? ?\+?)?"  # as pandas writes a duration
-    r"(?:(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?:(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"(?: ?(?P<half>[AaPp])[Mm])?)?$"
 )
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction to some, thousands to others

@@ -45,12 +45,18 @@ def leak_notes(names: Sequence[str], samples: Sequence[IdSample]) -> Iterator[st
 
 
 def _text_keys(texts: pa.Array) -> Iterator[np.ndarray]:
-    """Each text's rank by the numbers in it, by its first letters and by its last, and its length."""
+    """Each text's rank by its numbers, its first letters and its last; its length; and two later numbers.
+
+    In a date, say, the year may come third.
+    """
     starts = pc.utf8_slice_codeunits(texts, 0, _LETTERS)
     yield pc.index_in(starts, pa.array(natural_order(starts.to_pylist()), pa.string())).to_numpy()
     for letters in starts, pc.utf8_reverse(texts):
         yield pc.rank(letters, tiebreaker="min").to_numpy()
     yield pc.utf8_length(texts).to_numpy()
+    for earlier in 1, 2:
+        digits = pc.extract_regex(starts, rf"^\D*(?:\d+\D+){{{earlier}}}(?P<digits>\d+)").flatten()[0]
+        yield digits.cast(pa.float64()).fill_null(-1).to_numpy()
 
 
 def _sigmas(keys: np.ndarray, labels: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The classes of a table, and the signs that its label column or its header is the wrong one."""
 
 import re
+from shlex import quote
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from arbtree.data.tables.numbers import NOT_AVAILABLE, are_numbers, parse_number
 from arbtree.errors import UserError, abridged
 
 LABEL_NAMES = ("class", "label", "target", "outcome", "y")
+_NULLS = set(NOT_AVAILABLE) - {"None", "-", "--", "."}  # those are often meant as classes
 _MOST_SUGGESTED = 200  # classes; a measurement has more bins than that
 
 
@@ -68,6 +70,10 @@ def find_classes(inferred: InferredTable, notes: list[str]) -> tuple[str, ...]:
             merged = f"counts {pairs}; if these are different classes, add --categorical {quoted(label)}"
             notes.append(f"the label {quoted(label)} {merged}")
     classes = natural_order(spellings)
+    for text in natural_order(spellings & _NULLS):
+        notes.append(
+            f"{quoted(text)} counts as a class; if it stands for no label, add --missing {quote(text)}"
+        )
     if broken := [text for text in classes if text.count("\n") > 1]:
         raise UserError(
             f"{inferred.table.source}: the label {quoted(broken[0])} runs over several lines. "

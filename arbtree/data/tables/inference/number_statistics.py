@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arbtree.data.tables.cells import bytes_of, declared_kind, tidy
 from arbtree.data.tables.inference.column_statistics import FEW_VALUES, NEARLY_ALL, Reservoir, TextStatistics
@@ -18,7 +19,7 @@ _TIME_NAME = re.compile(
     r"(^|[^a-z])(t|(time|second|minute|hour|day|week|month|quarter|year|date|period|step|epoch|cycle|age)s?"
     r"|timestamp|timestep|elapsed)($|[^a-z])"
 )
-_EXACT_DIGITS = 15  # that a double holds
+_EXACT_DIGITS, _EXACT_WHOLE = 15, 2.0**53  # that a double holds
 
 
 class NumberStatistics:
@@ -88,7 +89,7 @@ class GuessedNumberStatistics(NumberStatistics):
 
     @property
     def counts_rows(self) -> bool:
-        return len(self._offsets) == 1 and min(self._offsets).is_integer()
+        return len(self._offsets) == 1 and min(self._offsets).is_integer() and self.sample.high < _EXACT_WHOLE
 
     @property
     def is_id(self) -> bool:
@@ -137,6 +138,8 @@ class GuessedNumberStatistics(NumberStatistics):
     def _are_codes(self, chunk: Chunk, name: str, numbers: np.ndarray, is_text: bool) -> bool:
         """Whether digits mean more than their number. Zeros that pad all cells to one width do not."""
         cells = chunk.cells[name]
+        if self.sample.high >= _EXACT_WHOLE and _fall_together(cells, numbers):
+            return True
         if cells.type != pa.string() or self.unit or (numbers > np.floor(numbers)).any():
             return False
         letters, offsets = bytes_of(cells)
@@ -153,6 +156,14 @@ class GuessedNumberStatistics(NumberStatistics):
         if is_text:
             return bool(self._longest_padded or lengths.max() > _EXACT_DIGITS)
         return self._shortest < self._longest_padded
+
+
+def _fall_together(cells: pa.Array, numbers: np.ndarray) -> bool:
+    """Whether different whole numbers are often too long for their doubles to differ."""
+    long = np.flatnonzero(np.isfinite(numbers) & (numbers >= _EXACT_WHOLE))
+    texts = tidy(cells.take(long), ())
+    are_digits = pc.ascii_is_decimal(texts).true_count == len(long)
+    return are_digits and len(np.unique(numbers[long])) < NEARLY_ALL * len(texts.unique())
 
 
 def _compact(cells: pa.Array, numbers: np.ndarray) -> pa.Array:

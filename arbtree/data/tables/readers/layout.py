@@ -16,7 +16,7 @@ from arbtree.data.tables.reading import SEPARATORS, Reading
 from arbtree.data.tables.table import MAX_LINE_BYTES, check_width, unnamed
 from arbtree.errors import UserError
 
-_SEPARATORS = "\t;,|"  # at a tie the first wins, since commas are common inside cells
+_SEPARATORS = "\t;,|\x01"  # at a tie the first wins, since commas are common inside cells; the last is Hive's
 _HEAD_LETTERS = 2**16
 _HEAD_LINES = 20  # at least, however long they are
 _BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE", "true", "false", "True", "False"}

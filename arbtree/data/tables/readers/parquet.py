@@ -21,7 +21,13 @@ _UNNAMED_INDEX = "__index_level_"
 def open_parquet(file: File, reading: Reading) -> Table:
     with _opened(file) as opened:
         fields = [field for field in opened.schema_arrow if not field.name.startswith(_UNNAMED_INDEX)]
-        index = (opened.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        of_pandas = opened.schema_arrow.pandas_metadata or {}
+    index = of_pandas.get("index_columns", [])
+    # Arrow gives a dictionary back only for texts, and pandas remembers the other categorical columns.
+    categorical = [
+        each["name"] for each in of_pandas.get("columns", []) if each["pandas_type"] == "categorical"
+    ]
+    categorical += [field.name for field in fields if pa.types.is_dictionary(field.type)]
     fields.sort(key=lambda field: field.name not in index)  # pandas puts it last, where the label is expected
     types = {field.name: declared_type(field.type) for field in fields}
     nested = [name for name, kind in types.items() if pa.types.is_nested(kind)]
@@ -38,7 +44,7 @@ def open_parquet(file: File, reading: Reading) -> Table:
         tuple(names),
         blocks,
         Notation(reading.missing, reading.decimal, reading.date_format),
-        categorical=frozenset(field.name for field in fields if pa.types.is_dictionary(field.type)),
+        categorical=frozenset(categorical),
         types={name: types[name] for name in names},
         left_out=frozenset(nested),
         columnar=True,

@@ -1,6 +1,7 @@
 from datetime import date
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -210,3 +211,44 @@ def test_python_reads_text_with_the_mark_of_the_training_data(arbtree, write):
     model = package.load("model.arb")
     assert list(model.predict({"x": ["1.250", "1,250"]})) == ["high", "low"]
     assert list(model.predict({"x": [1.125]})) == ["low"]
+
+
+def test_a_comma_in_another_column_has_no_say_in_the_decimal_mark(sharded, write):
+    trained = sharded(write("dose,y" + " / 1.250,low / 2.500,high" * 30))
+    rows, _ = trained.stream(write('dose,answers / 1.250,"1,2"', "new.csv"), "unlabelled")
+    assert rows.numbers.tolist() == [[1.25]]
+
+
+def test_codes_that_are_too_long_for_a_double_stay_apart(sharded, columns, typed):
+    codes = [2**60 + row % 5 for row in ROWS]
+    for path in columns(x=codes), typed(x=codes):
+        assert sharded(path).schema.columns[0].categories == tuple(map(str, codes[:5]))
+    nanoseconds = [2**60 + row * 10**9 for row in SHUFFLED]
+    assert "x" in sharded(typed(x=nanoseconds)).summary["numbers"]
+
+
+def test_numbers_that_pandas_saved_as_categorical_are_categories(sharded, tmp_path):
+    pandas.DataFrame({"x": pandas.Categorical([1, 2] * 5), "y": [*"ab"] * 5}).to_parquet("t.parquet")
+    assert sharded("t.parquet").summary["categories"] == ["x"]
+
+
+def test_a_database_s_null_among_the_labels_gets_a_note(sharded, columns):
+    path = columns(x=SHUFFLED, y=["a", "b", "NULL", "None"] * 10)
+    (note,) = sharded(path).summary["notes"]
+    assert "--missing NULL" in note and sharded(path, "--missing", "NULL").schema.classes == (
+        "a",
+        "b",
+        "None",
+    )
+
+
+def test_a_date_of_no_known_format_is_not_dropped_without_a_note_if_its_year_decides(sharded, columns):
+    random = np.random.default_rng(0)
+    days, months, years, minutes = random.integers([1, 1, 2000, 10], [29, 13, 2020, 60], (300, 4)).T
+    stamps = [f"{d:02}.{m:02}.{y} 10.{n}" for d, m, y, n in zip(days, months, years, minutes, strict=True)]
+    assert "the label follows it" in sharded(columns(x=stamps, y=years > 2010)).summary["notes"][0]
+
+
+@pytest.mark.parametrize(("form", "first"), [("{}:00", 50), ("₫{}", 1200)])
+def test_long_durations_and_other_currencies_are_numbers(sharded, columns, form, first):
+    assert sharded(columns(x=[form.format(1200 + row) for row in SHUFFLED])).rows.numbers[0, 0] == first

@@ -12,6 +12,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 SAME_TABLE = {
     "tabs": CLEAN.replace(",", "\t"),
+    "Hive's separator": CLEAN.replace(",", "\x01"),
     "bars": CLEAN.replace(",", "|"),
     "semicolons and decimal commas": SEMICOLONS,
     "thousands points": SEMICOLONS.replace("1234", "1.234"),
