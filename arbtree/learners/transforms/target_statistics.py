@@ -42,7 +42,8 @@ class ValueCounts:
     priors: Doubles  # their shares of all rows
 
     def log_odds(self, asked: np.ndarray) -> np.ndarray:
-        firsts = self.keys.searchsorted(asked & -_VALUE_STEP)
+        order, firsts = np.argsort(asked), np.empty(len(asked), np.int64)  # in order, they stay in the cache
+        firsts[order] = self.keys.searchsorted(asked[order] & -_VALUE_STEP)
         return kernels.values.log_odds(self.keys, self.counts, asked, firsts, self.told, self.priors)
 
     def significant(self) -> "ValueCounts":
