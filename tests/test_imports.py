@@ -19,6 +19,7 @@ LAYERS = [
         "tree",
         "cluster",
         "learners",
+        "collective",
         "data",
     ),
     *("metrics", "codec", "errors"),

@@ -29,15 +29,14 @@ from arbtree.data.outputs import atomic
 from arbtree.data.rows import Shards
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
-from arbtree.learners.recipe import Recipe
+from arbtree.learners.recipe import Ability, Recipe
 from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.job import TrainingJob, TrainingResult
-from arbtree.training.memory import root_room
 from arbtree.tree.grow import Watcher
+from arbtree.tree.merges.rule import Scope, Strategy
 from arbtree.tree.plan import Node
 from arbtree.tree.settings import AUTO, TreeSettings
-from arbtree.tree.trained import ALL_ROWS
 
 if TYPE_CHECKING:
     from arbtree.cluster.trace import Span
@@ -89,14 +88,9 @@ learner = click.option("--learner", type=RecipeType(), default="boost", help="Th
 memory = click.option(
     "--memory",
     type=SizeType(),
-    help="What a rank may use, such as 4G. Under 1G the root may learn from fewer rows.  "
-    "[default: its share of the job's]",
+    help="What a rank may use, such as 4G. It never changes the model.  [default: its share of the job's]",
 )
 
-_NO_TREE = (
-    "These rows need no tree, so the root saw every row: this is the baseline's model. "
-    "`arbtree cv` tells how accurate it is, and --cap 1 grows a full tree."
-)
 _TRACE = atomic.Kind("a trace", lambda path: atomic.head(path).startswith(b'{"rank": '))
 
 
@@ -139,11 +133,8 @@ def run(
         comm.on_leader(new_trace) as log,
         open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), comm) as shards,
     ):
-        room = root_room(shards.manifest, settings, memory)
-        checkpoints = checkpoints_for(
-            output, (shards.manifest, repr(settings), room, leaves_of.__name__), comm
-        )
-        _note_idle_ranks(comm, len(leaves_of(shards)))
+        checkpoints = checkpoints_for(output, (shards.manifest, repr(settings), leaves_of.__name__), comm)
+        _note_idle_ranks(comm, shards, len(leaves_of(shards)), settings)
         with checkpoints.resumable(), _progress() as watch:
             job = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory, SiteHoldOut.of)
             result = job.run(comm, watch)
@@ -153,8 +144,7 @@ def run(
                 _write_trace(log, result.spans)
     checkpoints.remove(comm)
     if result:
-        if result.tree.outline.kept == ALL_ROWS:
-            report.note(_NO_TREE)
+        _note_strategy(result.scope)
         facts = _facts(result, shards, comm.size, time.monotonic() - start)
         (report.as_json if as_json else partial(_print_summary, output))(facts)
 
@@ -164,7 +154,20 @@ def note_missing_launcher() -> None:
         report.note(f"The job has {tasks} tasks, and this is one process. srun or mpirun would use them all.")
 
 
-def _note_idle_ranks(comm: Communicator, leaves: int) -> None:
+def _note_strategy(scope: Scope) -> None:
+    if scope.strategy is Strategy.HARD_ROWS:
+        report.note(
+            f"Hard rows are few, so the tree chose {scope.root_cap:,} of the {scope.rows:,} for its root."
+        )
+    elif scope.strategy is Strategy.ONE_MODEL:
+        report.note(
+            "One model was fitted on all rows, as by `baseline`. A tree pays only where hard rows are few "
+            "among millions; --cap 1 grows one anyway."
+        )
+
+
+def _note_idle_ranks(comm: Communicator, shards: Shards, leaves: int, settings: TreeSettings) -> None:
+    leaves = len(shards.sizes) if Ability.IN_PLACE in settings.recipes[0].abilities else leaves
     if comm.size > leaves:
         work = f"{leaves} shards" if leaves > 1 else "one learner"
         report.note(f"{comm.size} ranks outnumber the {work}, so some stay idle.")
@@ -183,17 +186,17 @@ def checkpoints_for(output: Path, key: tuple[object, ...], comm: Communicator) -
 
 
 def _facts(result: TrainingResult, shards: Shards, ranks: int, seconds: float) -> dict[str, Any]:
-    tree, account = result.tree, result.account
+    tree, timing = result.tree, result.timing
     return {
         "rows": sum(shards.sizes),
         "shards": len(shards.sizes),
         "ranks": ranks,
-        "threads": account.ranks // ranks,
+        "threads": timing.ranks // ranks,
         "learner": tree.learner,
         "merge": tree.merge,
         "largest_arbiter_set": tree.outline.largest_arbiter_set,
-        "peak_memory_mb": round(account.peak_bytes / 1e6),
-        "seconds": {"total": seconds, **account.mean_seconds(), "critical_path": result.critical_path},
+        "peak_memory_mb": round(timing.peak_bytes / 1e6),
+        "seconds": {"total": seconds, **timing.mean_seconds(), "critical_path": result.critical_path},
     }
 
 
@@ -212,7 +215,7 @@ def _progress() -> Iterator[Watcher]:
         def watch(node: Node, following: Node | None, due: int) -> None:
             advance(1 / due)
             if not sys.stderr.isatty() and (following is None or following.level > node.level):
-                stage = f"level {node.level} arbiters" if node.level else "leaves"
+                stage = f"level {node.level}" if node.level else "leaves" if following else "fit"
                 report.note(f"{stage} done after {time.monotonic() - start:.1f} s")
 
         yield watch

@@ -1,4 +1,4 @@
-"""Messages among some of the ranks. Every value goes through the codec."""
+"""Messages among some of the ranks. Every value but raw sums goes through the codec."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
 from arbtree import codec
-from arbtree.cluster.resources import core_share, host_cores
+from arbtree.cluster.resources import core_share
 from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
@@ -23,10 +25,13 @@ class Transport(Protocol):
 
     def receive(self, rank: int) -> bytearray: ...
 
+    def sum(self, sums: np.ndarray, ranks: tuple[int, ...]) -> None:
+        """Called by all of `ranks`: add up their flat int64 arrays, in place."""
+
 
 @dataclass(frozen=True)
 class Communicator:
-    """Ranks that make the same calls in the same order. The default is one process alone.
+    """Ranks that make the same calls in the same order. The default is one process alone. It is a `Group`.
 
     Values move along a binomial tree, so a call costs a rank at most log2(size) messages.
     """
@@ -57,9 +62,9 @@ class Communicator:
         """The ranks that share this host, and so its memory and its local disks."""
         return self.among([rank for rank in self.ranks if rank in self.on_host])
 
-    def pooled_cores(self) -> int:
-        """What this rank may use while the others wait: the shares of all on its host."""
-        return min(self.on_this_host().size * self.cores, host_cores())
+    def first(self, count: int) -> "Communicator | None":
+        """At most so many ranks, or None for the others. Their collectives are not traced."""
+        return replace(self, ranks=self.ranks[:count], trace=Trace()) if self.place < count else None
 
     def on_leader(self, context: AbstractContextManager[T]) -> AbstractContextManager[T | None]:
         """`context` on the leader, such as an output that it alone writes; None elsewhere."""
@@ -93,6 +98,31 @@ class Communicator:
     def allreduce(self, value: T, combine: Callable[[T, T], T] = operator.add) -> T:
         """The result of `reduce`, on every rank. Adding tuples joins them in the order of `ranks`."""
         return self.broadcast(self.reduce(value, combine))
+
+    @property
+    def needs_sums(self) -> bool:
+        return self.size > 1 or self.trace.is_detailed
+
+    def sum(self, sums: np.ndarray) -> None:
+        """An allreduce of raw int64, in place, for the inner loop of a shared fit."""
+        with self.trace.collective(sums.nbytes):
+            if self.transport and self.size > 1:
+                self.transport.sum(sums.reshape(-1), tuple(self.ranks))
+
+    def note_repeated_work(self) -> None:
+        self.trace.note_repeated_work()
+
+    def all_to_all(self, values: Sequence[T]) -> list[T]:
+        """Ranks meet in pairs, and the lower of each sends first, so that none waits in a circle."""
+        received = list(values)
+        for step in range(self.size):
+            if (other := (step - self.place) % self.size) > self.place:
+                self.send(values[other], self.ranks[other])
+            if other != self.place:
+                received[other] = self.receive(self.ranks[other])
+            if other < self.place:
+                self.send(values[other], self.ranks[other])
+        return received
 
     def send(self, value: object, rank: int) -> None:
         assert self.transport

@@ -21,7 +21,13 @@ from arbtree.cluster.launchers import (
     slurm_wait_seconds,
 )
 from arbtree.cluster.liveness import LivenessWatch
-from arbtree.cluster.resources import allowed_cores, core_share, limit_threads, spare_address_space
+from arbtree.cluster.resources import (
+    allowed_cores,
+    core_share,
+    host_cores,
+    limit_threads,
+    spare_address_space,
+)
 from arbtree.cluster.shutdown import Outcome, on_stop_signal, supervise
 
 if TYPE_CHECKING:
@@ -94,8 +100,9 @@ def _restart_or_refuse(launcher: Launcher, reason: str) -> int:
 def _join(transport: "MpiTransport") -> "Communicator":
     host = _digest(socket.gethostname())
     placements = transport.exchange(host + _digest(str(allowed_cores())))
-    share = core_share(placements.count(placements[transport.rank]))
+    share = core_share(sharers := placements.count(placements[transport.rank]))
     limit_threads(share)
+    transport.has_own_core = sharers <= host_cores()
 
     from arbtree.cluster.communicator import Communicator
     from arbtree.cluster.trace import Trace

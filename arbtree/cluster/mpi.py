@@ -1,19 +1,25 @@
 """Bytes between ranks, over MPI. No call blocks, since a blocked rank spins and slows those at work."""
 
 import array
+import os
 import struct
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import mpi4py
+
+if TYPE_CHECKING:
+    import numpy as np
 
 T = TypeVar("T")
 
 PIECE = 1 << 24  # bytes; older libraries fail at 2 GiB
 LONGEST_PAUSE = 0.02  # seconds
 _BRISK_PAUSE = 5e-5  # while a message flows; over TCP, it moves only as often as both ends look
+_SUM_PAUSE = 5e-4  # at most; each step of an allreduce needs every rank to look
+_SPIN_SECONDS = 0.02
 _SHORT = 1 << 13  # bytes, which any library sends without waiting for the receiver
 _LENGTH = struct.Struct("<Q")
 _DATA, _NOTICE = 1, 2  # tags
@@ -38,6 +44,8 @@ class MpiTransport:
         self._turn = threading.RLock()  # one thread at a time is inside the library
         self._requests: list[Any] = []  # under way; each keeps its buffer alive
         self._balance = 0  # messages sent, less those received
+        self._communicators: dict[tuple[int, ...], Any] = {}  # for sums
+        self.has_own_core = False
         self.rank, self.size = self._world.rank, self._world.size
 
     def send(self, data: bytes, rank: int) -> None:
@@ -58,6 +66,31 @@ class MpiTransport:
         for piece in _pieces(data):
             self._fill(piece, rank)
         return data
+
+    def sum(self, sums: "np.ndarray", ranks: tuple[int, ...]) -> None:
+        """The others are due within microseconds, so a rank that has a core of its own spins at first."""
+        communicator = self._communicators.get(ranks) or self._communicator(ranks)
+        for start in range(0, len(sums), PIECE // sums.itemsize):
+            piece, until = sums[start : start + PIECE // sums.itemsize], time.monotonic() + _SPIN_SECONDS
+            request = self._call(communicator.Iallreduce, self._mpi.IN_PLACE, piece)
+            while not self._call(request.Test):
+                if self.has_own_core and time.monotonic() < until:
+                    os.sched_yield()
+                else:
+                    self._finish(request, _SUM_PAUSE)
+
+    def _communicator(self, ranks: tuple[int, ...]) -> Any:
+        """Making one blocks, and with it the watch for failures. So the ranks first wait for each other."""
+        first, *others = ranks
+        for rank in others if self.rank == first else ():
+            self.receive(rank)
+        for rank in others if self.rank == first else [first]:
+            self.send(b"", rank)
+        if self.rank != first:
+            self.receive(first)
+        with self._turn:
+            self._communicators[ranks] = self._world.Create_group(self._world.group.Incl(ranks))
+        return self._communicators[ranks]
 
     def exchange(self, record: bytes) -> list[bytes]:
         """Every rank's record, on every rank. All have the same length."""

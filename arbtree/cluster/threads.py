@@ -9,12 +9,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
+import native_kernels as kernels
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.shutdown import start_thread
 from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
+
+_PIECE = 1 << 15  # integers that threads add up at a time
 
 
 @dataclass
@@ -24,6 +29,7 @@ class _Mailboxes:
     boxes: dict[tuple[int, int], bytes] = field(default_factory=dict)  # by sender and receiver
     change: threading.Condition = field(default_factory=threading.Condition)
     closed: bool = False
+    tables: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # for sums
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         with self.change:
@@ -31,9 +37,18 @@ class _Mailboxes:
         if self.closed:
             raise ConnectionError("another thread has failed")
 
+    def table_of(self, ranks: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """What the kernel `allreduce` shares among those threads."""
+        with self.change:
+            if ranks not in self.tables:
+                self.tables[ranks] = np.empty((len(ranks) + 1, _PIECE), np.int64), np.array([0, self.closed])
+            return self.tables[ranks]
+
     def close(self) -> None:
         with self.change:
             self.closed = True
+            for _, arrivals in self.tables.values():
+                arrivals[1] = True
             self.change.notify_all()
 
 
@@ -55,6 +70,10 @@ class _ThreadTransport:
         with self.mail.change:
             self.mail.change.notify_all()
             return bytearray(self.mail.boxes.pop((rank, self.rank)))
+
+    def sum(self, sums: np.ndarray, ranks: tuple[int, ...]) -> None:
+        if not kernels.runtime.threads.allreduce(sums, ranks.index(self.rank), *self.mail.table_of(ranks)):
+            raise ConnectionError("another thread has failed")
 
 
 def most_threads(comm: Communicator) -> int:

@@ -12,6 +12,7 @@ from arbtree.data.feature_layout import FeatureLayout
 
 MANY_GROUPS = 30  # of fewer, a random tenth would often be none, or far more than a tenth
 _TINY_SHARD, _BATCH = 500, 4000  # rows
+_BLOCK = 1 << 16  # rows; a whole number of tiles
 _MOST_COUNT = 1e9  # that one row stands for; sums and products of such counts still fit a float32
 
 
@@ -80,8 +81,17 @@ class Rows:
         if self.weights.min() == self.weights.max():
             return np.ones(len(self))
         rows = np.bincount(self.labels, minlength=self.layout.classes)
-        lightest = (self.class_weights()[rows > 0] / rows[rows > 0]).min()
-        return self.weights / max(lightest, self.weights.max() / _MOST_COUNT)
+        return self.weights / weight_of_one_row(rows, self.class_weights(), self.weights.max())
+
+
+def weight_of_one_row(rows: np.ndarray, totals: np.ndarray, heaviest: float) -> float:
+    """Given each class's number of rows and total weight. See `Rows.counts`."""
+    return max((totals[rows > 0] / rows[rows > 0]).min(), heaviest / _MOST_COUNT)
+
+
+def blocks(rows: Rows) -> Iterator[Rows]:
+    """Views, so that what is worked out for each row takes little memory. There is at least one."""
+    return (rows[first : first + _BLOCK] for first in range(0, len(rows) or 1, _BLOCK))
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:

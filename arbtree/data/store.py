@@ -52,6 +52,11 @@ class Manifest:
         require(self.entries, "it lists no shards")
         require(len(self.class_counts) == len(self.schema.classes), "its classes are miscounted")
 
+    @property
+    def minority(self) -> float:
+        """The share of the rows that lie outside the largest class."""
+        return 1 - max(self.class_counts) / max(sum(self.class_counts), 1)
+
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_bytes(codec.encode(self))
 

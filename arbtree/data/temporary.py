@@ -42,7 +42,7 @@ def scratch_folder(
     Only there can a full disk be told from the output's, since the error of a write names no file.
     """
     with temporary_beside(Path(parent or tempfile.gettempdir(), "scratch")) as folder:
-        with _writing_temporary_files(parent):
+        with writing_temporary_files(parent):
             folder.mkdir(mode=0o700)
             fill(folder)
         yield folder
@@ -68,7 +68,7 @@ def spooled(pieces: Iterable[bytes | memoryview]) -> Iterator[list[Callable[[], 
         return lambda: os.pread(file.fileno(), size, end - size)
 
     with ExitStack() as stack:
-        with _writing_temporary_files(None):
+        with writing_temporary_files(None):
             file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
             with open(
                 file.fileno(), "wb", closefd=False
@@ -89,7 +89,7 @@ def writing(what: str, alternative: str) -> Iterator[None]:
         raise UserError(f"Cannot write {what}: {reason}. Make room, or {alternative}.") from error
 
 
-def _writing_temporary_files(parent: Path | None) -> AbstractContextManager[None]:
+def writing_temporary_files(parent: Path | None) -> AbstractContextManager[None]:
     alternative = "run from another folder" if parent else "set TMPDIR to a folder that has more"
     return writing(f"temporary files in {Path(parent or tempfile.gettempdir()).absolute()}", alternative)
 

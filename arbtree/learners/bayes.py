@@ -6,13 +6,14 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Floats, FloatTable, stored
+from arbtree.collective import ALONE, Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.errors import require
 from arbtree.learners.checks import bounded
 from arbtree.learners.numerics.counting import class_counts, pool_bins
 from arbtree.learners.numerics.scores import logs, softmax
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import SILENT, Ability, Model, Monitor, Recipe, parameter
 
 
 @stored("bayes")
@@ -40,6 +41,7 @@ class Bayes(Recipe):
     """Naive Bayes over categories and binned numbers."""
 
     name = "bayes"
+    abilities = Ability.IN_PLACE
     reads_numbers = False
     comfortable_rows = 1_000_000
 
@@ -50,10 +52,17 @@ class Bayes(Recipe):
         None, "bins of a number; by default more for more rows", int, (2, 255), (4, 64)
     )
 
-    def fit(self, rows: Rows, seed: int) -> BayesModel:
-        layout, by_bin = rows.layout, class_counts(rows)
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> BayesModel:
+        layout, by_bin = rows.layout, class_counts(rows, group)
         sizes = by_bin[: layout.sizes[0]].sum(axis=0)
-        bins = self.bins or int(np.clip(np.sqrt(len(rows) / np.count_nonzero(sizes)), 4, 64))
+        bins = self.bins or int(np.clip(np.sqrt(group.allreduce(len(rows)) / np.count_nonzero(sizes)), 4, 64))
         pool, counts = pool_bins(layout, by_bin, bins)
         firsts = pool[layout.packing.first_bin[:-1]]  # each attribute's pool of missing values
         counts[firsts] = 0

@@ -16,7 +16,7 @@ from arbtree.learners.numerics.kmeans import k_means
 from arbtree.learners.numerics.scores import best_sharpness, logs
 from arbtree.learners.numerics.shuffle import shuffled
 from arbtree.learners.numerics.tiles import batches, by_batch, tiled, untiled
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import LocalRecipe, Model, parameter
 
 _SHARPNESSES = (1.0, 0.6, 0.35, 0.2, 0.1, 0.05, 0.02)
 _CLUSTERED_ROWS = 2000  # of a class
@@ -62,7 +62,7 @@ class FsmModel(Model):
 
 
 @dataclass(frozen=True)
-class Fsm(Recipe):
+class Fsm(LocalRecipe):
     """Gaussian nodes, started by clustering each class, added where rows are misclassified, and adapted."""
 
     name = "fsm"
@@ -74,7 +74,7 @@ class Fsm(Recipe):
         0.07, "added to each node's variances, on standardised numbers", float, (1e-4, 100), (0.01, 1.0)
     )
 
-    def fit(self, rows: Rows, seed: int) -> FsmModel:
+    def fit_alone(self, rows: Rows, seed: int) -> FsmModel:
         """Of the rounds, it keeps the one with the fewest errors, where a node counts as half of one."""
         rows = shuffled(rows.weighted(rows.counts()), seed)
         model = best = self._adapted(self._clustered(rows), rows)

@@ -16,7 +16,7 @@ from arbtree.learners.numerics.features import Features, likely_width
 from arbtree.learners.numerics.lbfgs import minimise
 from arbtree.learners.numerics.scores import among_all_classes, logs
 from arbtree.learners.numerics.tiles import LANES, batches, by_batch, tiled, untiled
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import LocalRecipe, Model, parameter
 
 _CACHED_CELLS = 1 << 26  # of features kept between steps; the rest are made afresh from the packed rows
 _TOLERANCE = 3e-6
@@ -49,7 +49,7 @@ class LinearModel(Model):
 
 
 @dataclass(frozen=True)
-class Linear(Recipe):
+class Linear(LocalRecipe):
     """Logistic regression on standardised numbers and a flag for each category."""
 
     name = "linear"
@@ -57,7 +57,7 @@ class Linear(Recipe):
     l2: float = parameter(1.0, "the penalty on half the squared weights", float, (1e-6, 1e9), (0.01, 300.0))
     steps: int = parameter(200, "the most steps of L-BFGS", int, (1, 100_000))
 
-    def fit(self, rows: Rows, seed: int) -> LinearModel:
+    def fit_alone(self, rows: Rows, seed: int) -> LinearModel:
         features, present = Features.standardised(rows), np.flatnonzero(rows.class_weights()).astype(np.int32)
         loss = _LogLoss(features, rows.weighted(rows.counts()), present, self.l2)
         weights = minimise(loss, loss.curvature(), self.steps, _TOLERANCE)

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from arbtree.codec import stored
+from arbtree.collective import ALONE, Group, all_rows, in_blocks
 from arbtree.data.feature_layout import FeatureLayout
-from arbtree.data.rows import Rows
+from arbtree.data.mapped import collected
+from arbtree.data.rows import Rows, blocks, by_id, concatenate
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.errors import UserError
 from arbtree.learners.numerics.tiles import by_batch
-from arbtree.learners.recipe import Model, Recipe, slot, spell
+from arbtree.learners.recipe import SILENT, Ability, Model, Monitor, Recipe, slot, spell
 from arbtree.learners.transform import Mapping, Transform
 
+_SAMPLE = 50_000  # rows that a transform is fitted on, where the pipeline is fitted in place
 _WIDEST = 256  # attributes that shorten a batch; shorter batches would repeat a model's set-up too often
 
 
@@ -50,17 +54,34 @@ class Pipeline(Recipe):
         return min(self.transform.comfortable_rows, self.learner.comfortable_rows)
 
     @property
-    def takes_millions(self) -> bool:  # type: ignore[override]
-        return self.transform.takes_millions and self.learner.takes_millions
+    def abilities(self) -> Ability:  # type: ignore[override]
+        return self.transform.abilities & self.learner.abilities
 
-    def fit(self, rows: Rows, seed: int) -> Piped:
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> Piped:
         """Every step takes the same seed, so pipelines that start alike can share their first fits."""
-        mapping, mapped = self.transform.fit(rows, seed)
-        return Piped(mapping, self.learner.fit(mapped, seed))
-
-    def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> Piped:
-        mapping, mapped = self.transform.fit(rows, seed)
-        return Piped(mapping, self.learner.fit_watching(mapped, mapping.apply(held_out), seed))
+        count = group.allreduce(len(rows))
+        if Ability.IN_PLACE in self.abilities and count > _SAMPLE:
+            drawn = in_blocks(rows, group).gather(
+                lambda block: block[
+                    uniform_hashes(derive_seed(seed, "transform"), block.ids) < _SAMPLE / count
+                ]
+            )
+            mapping, _ = self.transform.fit(by_id(concatenate(drawn)), seed)
+            mapped = collected(map(mapping.apply, blocks(rows)), len(rows))
+        else:
+            mapping, mapped = self.transform.fit(all_rows(rows, group), seed)
+            mapped = mapped[group.place :: group.size]
+        watched = (
+            None if validation is None else collected(map(mapping.apply, blocks(validation)), len(validation))
+        )
+        return Piped(mapping, self.learner.fit(mapped, seed, watched, group, monitor))
 
     def for_turn(self, turn: int) -> Recipe:
         return Pipeline(self.transform, self.learner.for_turn(turn))

@@ -22,7 +22,7 @@ from arbtree.learners.ensembles.vote import Constant
 from arbtree.learners.numerics.features import Features, likely_width
 from arbtree.learners.numerics.scores import among_all_classes
 from arbtree.learners.numerics.tiles import by_batch
-from arbtree.learners.recipe import Declared, Model, Recipe, spell
+from arbtree.learners.recipe import Declared, LocalRecipe, Model, spell
 
 _EXAMPLE = 'sklearn("sklearn.ensemble.RandomForestClassifier", n_estimators=200)'
 _FEW_ROWS = 20  # a class that fails on fewer is taken to want more, as for its neighbours or its own folds
@@ -74,7 +74,7 @@ class PluginModel(Model):
 
 
 @dataclass(frozen=True)
-class Plugin(Recipe):
+class Plugin(LocalRecipe):
     """Any classifier in scikit-learn's style, as sklearn("module.Class", setting=value)."""
 
     name = "sklearn"
@@ -96,7 +96,7 @@ class Plugin(Recipe):
     def comfortable_rows(self) -> int:  # type: ignore[override]
         return 10_000 if self.source.startswith(_QUADRATIC) else 100_000
 
-    def fit(self, rows: Rows, seed: int) -> Model:
+    def fit_alone(self, rows: Rows, seed: int) -> Model:
         from skops import io
 
         estimator, features = self.build(seed), Features.centred(rows)

@@ -1,16 +1,21 @@
 """What the tree knows of a learner: a recipe that fits rows, and the model that comes of it."""
 
 import dataclasses
+import enum
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from arbtree.collective import ALONE, Group, on_first_member
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.errors import UserError
+
+T = TypeVar("T")
 
 
 class Model(ABC):
@@ -140,20 +145,50 @@ def spell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)
 
 
+class Ability(enum.Flag):
+    """What a recipe or a transform can do. A pipeline or a committee can do what all its parts can."""
+
+    IN_PLACE = enum.auto()  # all members of a group share the fit, so no rank need gather the rows first
+    OUT_OF_CORE = enum.auto()  # all that grows with the rows may lie in mapped files
+    SAMPLES_HARD_ROWS = enum.auto()  # it spends its time on them by itself, and keeps gaining from more
+    ALL = IN_PLACE | OUT_OF_CORE | SAMPLES_HARD_ROWS
+
+
+class Monitor:
+    """Follows a fit that goes by rounds. All members make each call. This one does nothing."""
+
+    def restore(self, kind: type[T], check: Callable[[T], None]) -> T | None:
+        """The last checkpoint of an earlier run of this fit, unless `check` raises DamagedError."""
+        return None
+
+    def after_round(self, rounds: int, loss: float | None, checkpoint: Callable[[], object]) -> None:
+        """`loss` is the latest on the validation rows, and `checkpoint` gives a value for the codec."""
+
+
+SILENT = Monitor()
+
+
 @dataclass(frozen=True)
 class Recipe(Declared, ABC):
     role = "classifier"
+    abilities: ClassVar[Ability] = Ability(0)
     comfortable_rows: ClassVar[int] = 250_000  # what it fits in a few seconds
-    takes_millions: ClassVar[bool] = False  # of rows: it gains from them, and its time grows no faster
     reads_numbers: ClassVar[bool] = True  # the exact ones, beside their bins
 
     @abstractmethod
-    def fit(self, rows: Rows, seed: int) -> Model:
-        """Learn from one or more rows. Equal rows and seed give an equal model on any machine."""
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> Model:
+        """Learn from the rows of all of `group`, which has one or more. Each member gives its own.
 
-    def fit_watching(self, rows: Rows, held_out: Rows, seed: int) -> Model:
-        """Fit where some rows are already held out, which a learner that stops early can watch."""
-        return self.fit(rows, seed)
+        All get the same model, on any machine and however the rows are divided. A learner that stops early
+        watches the `validation` rows, or else holds some out.
+        """
 
     def for_turn(self, turn: int) -> "Recipe":
         """The recipe of a tree's node, given how many nodes of its level come before it."""
@@ -165,9 +200,35 @@ class Recipe(Declared, ABC):
 
 
 @dataclass(frozen=True)
+class LocalRecipe(Recipe):
+    """A learner that needs all its rows in one place."""
+
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> Model:
+        return on_first_member(lambda rows: self.fit_alone(rows, seed), rows, group)
+
+    @abstractmethod
+    def fit_alone(self, rows: Rows, seed: int) -> Model: ...
+
+
+@dataclass(frozen=True)
 class Corrector(Recipe):
     """A learner that can start from another model's scores."""
 
     @abstractmethod
-    def correct(self, base: Model, rows: Rows, held_out: Rows, seed: int) -> Model:
-        """`base` with a correction, learned from its errors on `rows`."""
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+        init: Model | None = None,
+    ) -> Model:
+        """Given `init`, the result is that model with a correction, learned from its errors."""

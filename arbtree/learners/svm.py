@@ -17,7 +17,7 @@ from arbtree.learners.ensembles.vote import Constant
 from arbtree.learners.numerics.features import Features, likely_width
 from arbtree.learners.numerics.scores import among_all_classes, best_sharpness
 from arbtree.learners.numerics.tiles import LANES, by_batch, tiled, untiled
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import LocalRecipe, Model, parameter
 
 _KERNELS = ("gaussian", "linear")
 _PRECOMPUTED_ROWS = 5000  # whose Gram matrix takes 200 MB
@@ -80,7 +80,7 @@ class SvmModel(Model):
 
 
 @dataclass(frozen=True)
-class Svm(Recipe):
+class Svm(LocalRecipe):
     """A support vector machine. Numbers keep their scale, so it usually follows standardize."""
 
     name = "svm"
@@ -93,7 +93,7 @@ class Svm(Recipe):
         2.0, "sets gamma to 1 over this times the features' total variance", float, (1e-6, 1e6), (0.15, 15.0)
     )
 
-    def fit(self, rows: Rows, seed: int) -> Model:
+    def fit_alone(self, rows: Rows, seed: int) -> Model:
         rows = rows.weighted(rows.counts().clip(1e-5, 1e5))
         model = self._fit(rows)
         return replace(model, sharpness=self._sharpness(rows, seed)) if isinstance(model, SvmModel) else model

@@ -8,7 +8,7 @@ import numpy as np
 from arbtree.codec import stored
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
-from arbtree.learners.recipe import Declared
+from arbtree.learners.recipe import Ability, Declared
 
 
 class Mapping(ABC):
@@ -44,7 +44,9 @@ class Unchanged(Mapping):
 class Transform(Declared, ABC):
     role = "transform"
     comfortable_rows = 1_000_000
-    takes_millions = False
+    abilities = Ability(
+        0
+    )  # all of them, if a sample serves to fit it and it treats training rows as any other
 
     @abstractmethod
     def fit(self, rows: Rows, seed: int) -> tuple[Mapping, Rows]:

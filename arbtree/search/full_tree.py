@@ -10,6 +10,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.shutdown import start_thread
@@ -70,6 +72,10 @@ class _RelayTransport:
     def receive(self, rank: int) -> bytearray:
         return bytearray(self.parent.recv_bytes())
 
+    def sum(self, sums: np.ndarray, ranks: tuple[int, ...]) -> None:
+        self.parent.send_bytes(codec.encode(("sum", sums, ranks)))
+        self.parent.recv_bytes_into(sums)
+
 
 def grow_full_tree(recipe: str, shards: Path, seed: int, comm: Communicator, budget: Budget) -> bytes:
     """Called by all ranks. The leader gets the file that `train --learner` would write, if it fits."""
@@ -114,6 +120,9 @@ def _relay(child: Child, job: TreeJob, comm: Communicator) -> bytes:
                 case "receive", rank if transport:
                     transport.wait_for(rank)
                     pipe.send_bytes(transport.receive(rank))
+                case "sum", sums, ranks if transport:
+                    transport.sum(sums, ranks)
+                    pipe.send_bytes(sums)
                 case "grown":
                     return pipe.recv_bytes()
                 case "failed", reason:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.learners.boost.recipe import BoostedTrees
+from arbtree.learners.boost.model import BoostedTrees
 from arbtree.learners.trees.decision_tree import Branches, DecisionTree
 from arbtree.learners.trees.forest import ForestModel
 
@@ -56,6 +56,6 @@ def boosted_trees(model: BoostedTrees) -> list[FlatTree]:
     for tree, output in enumerate(model.outputs):
         start, stop = model.starts[tree : tree + 2]
         splits = Branches(model.leaf[start:stop], model.attribute[start:stop], model.members[start:stop])
-        values = model.steps[start + tree : stop + tree + 1]
+        values = model.leaf_values[start + tree : stop + tree + 1]
         trees.append(FlatTree.of(splits, np.arange(len(values) + 1), np.full(len(values), output), values))
     return trees

@@ -19,7 +19,7 @@ from arbtree.data.feature_layout import BYTE_VALUES, FeatureLayout, bin_numbers
 from arbtree.data.rows import Rows
 from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, SequenceColumn
 from arbtree.data.tables import dates
-from arbtree.learners.boost.recipe import BoostedTrees, Corrected
+from arbtree.learners.boost.model import BoostedTrees, Corrected
 from arbtree.learners.ensembles.vote import Mean
 from arbtree.learners.numerics.scores import scores_of, softmax
 from arbtree.learners.recipe import Model

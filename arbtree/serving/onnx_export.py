@@ -14,7 +14,7 @@ from arbtree.data.outputs.typed import typed_labels
 from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, SequenceColumn
 from arbtree.data.tables.cells import BLANKS, quoted
 from arbtree.errors import UserError
-from arbtree.learners.boost.recipe import BoostedTrees, Corrected
+from arbtree.learners.boost.model import BoostedTrees, Corrected
 from arbtree.learners.ensembles.vote import Constant, Mean, Pool
 from arbtree.learners.numerics.scores import FLOOR
 from arbtree.learners.pipeline import Piped

@@ -14,6 +14,7 @@ import native_kernels
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.shutdown import if_stopped
+from arbtree.data.temporary import temporary_beside
 from arbtree.errors import UserError, require
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ T = TypeVar("T")
 class Checkpoints:
     """A folder with a file for each finished piece. The default has no folder, and keeps nothing.
 
-    A piece is written in place and never synced: one that a crash tears fails its checksum, and is made anew.
+    A piece is never synced: one that a crash tears fails its checksum, and is made anew.
     """
 
     folder: Path | None = None
@@ -69,7 +70,9 @@ class Checkpoints:
             return
         try:
             self.folder.mkdir(mode=0o700, exist_ok=True)  # some models hold training rows
-            (self.folder / name).write_bytes(codec.encode(value))
+            with temporary_beside(self.folder / name) as temporary:
+                temporary.write_bytes(codec.encode(value))
+                temporary.replace(self.folder / name)
         except OSError as error:
             raise UserError(
                 f"Cannot save finished work in {self.folder.parent}: {error.strerror}. "

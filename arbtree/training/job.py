@@ -1,6 +1,7 @@
 """A training job: see that it can finish, then grow its tree on the ranks, or on one process's cores."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from operator import add
@@ -9,17 +10,19 @@ from typing import Protocol
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.threads import in_threads, most_threads
 from arbtree.cluster.trace import Span
+from arbtree.data.mapped import in_mapped_files
 from arbtree.data.rows import Shards
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
 from arbtree.learners.recipe import Model
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.training.local_shards import present_shards
-from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
+from arbtree.training.memory import MemoryLimit, MemoryPlan
 from arbtree.training.preflight import dry_run
 from arbtree.training.timing import Timing
 from arbtree.tree.filtered import copies_in, for_learning, tied
 from arbtree.tree.grow import Growth, Watcher
+from arbtree.tree.merges.rule import Scope
 from arbtree.tree.plan import Node
 from arbtree.tree.settings import TreeSettings
 from arbtree.tree.trained import Threshold, TrainedTree
@@ -42,8 +45,9 @@ TunerFactory = Callable[[Shards, Schema, int, Communicator], ThresholdTuner | No
 @dataclass(frozen=True)
 class TrainingResult:
     tree: TrainedTree
-    account: Timing
+    timing: Timing
     critical_path: float
+    scope: Scope
     spans: Sequence[Span]  # of all ranks, if the job is traced
 
 
@@ -62,46 +66,53 @@ class TrainingJob:
         plan, allowed = self._memory(comm)
         plan.check(allowed)
         threads = min(most_threads(comm), plan.busy_ranks, plan.threads_within(allowed))
-        if threads == 1 or max(plan.sizes) < _THREADED_ROWS:
-            return self._grow(comm, watch)
-        return in_threads(
-            threads, lambda subcomm: self._grow(subcomm, watch if subcomm.is_leader else lambda *_: None)
-        )
+        rows = sum(plan.sizes) if plan.is_one_model else max(plan.sizes)
+        storage = in_mapped_files if plan.needs_mapped_files(allowed, comm.size) else nullcontext
+
+        def grow(rank: Communicator) -> TrainingResult | None:
+            with storage():
+                return self._grow(rank, watch if rank.is_leader else lambda *_: None)
+
+        return in_threads(threads, grow) if threads > 1 and rows >= _THREADED_ROWS else grow(comm)
 
     def fits(self, comm: Communicator) -> bool:
         """Called by all ranks: whether every rank has the memory to run it."""
         plan, allowed = self._memory(comm)
         return not comm.allreduce(not plan.fits(allowed))
 
-    @property
-    def _room(self) -> int:
-        return root_room(self.shards.manifest, self.settings, self.memory)
-
     def _memory(self, comm: Communicator) -> tuple[MemoryPlan, MemoryLimit]:
-        sizes = [
-            sum(self.shards.sizes[shard] for shard in leaf.shards) for leaf in self.leaves_of(self.shards)
-        ]
-        plan = MemoryPlan(self.shards.schema.layout, self.settings, sizes, self._room)
+        shards, leaves = self.shards, len(self.leaves_of(self.shards))
+        plan = MemoryPlan(shards.schema.layout, self.settings, shards.sizes, leaves, shards.manifest.minority)
         return plan, MemoryLimit.of(comm, self.memory, plan.busy_ranks)
 
     def _grow(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
         settings, schema = self.settings, self.shards.schema
+        comm.trace.is_detailed = self.traced
         self._check_shards(comm)
         dry_run([settings], self.shards, comm)
         shards = for_learning(tied(self.shards, copies_in(self.shards, comm)), self.shards.manifest)
         tuner = self.tuner_of(shards, schema, settings.seed, comm)
         leaves = self.leaves_of(learned := tuner.training_shards() if tuner else shards)
-        growth = Growth(learned, schema.layout, leaves, settings, comm, self._room, watch, self.checkpoints)
+        growth = Growth(
+            learned,
+            schema.layout,
+            leaves,
+            settings,
+            comm,
+            self.shards.manifest.minority,
+            watch,
+            self.checkpoints,
+        )
         root, own = growth.grow(), tuple(comm.trace.spans)
         thresholds = tuner.thresholds(root.model if root else None) if tuner else ()
-        account, traces = comm.reduce(Timing.of(own), add), comm.gather(own if self.traced else ())
-        if not (root and account):
+        timing, traces = comm.reduce(Timing.of(own), add), comm.gather(own if self.traced else ())
+        if not (root and timing):
             return None
         names = str(settings.learner), str(settings.arbiter_in_force)
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, thresholds)
         return TrainingResult(
-            tree, account, account.critical_path(growth.root), [*chain.from_iterable(traces)]
+            tree, timing, timing.critical_path(growth.root), growth.scope, [*chain.from_iterable(traces)]
         )
 
     def _check_shards(self, comm: Communicator) -> None:

@@ -8,18 +8,17 @@ from dataclasses import dataclass, replace
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.resources import host_memory, process_memory
 from arbtree.data.feature_layout import FeatureLayout
-from arbtree.data.store import Manifest
 from arbtree.data.tables.reading import MAX_SHARDS
 from arbtree.errors import UserError
-from arbtree.tree.merges.auto import ROWS_PER_ERROR
+from arbtree.learners.recipe import Ability
+from arbtree.tree.merges.rule import Scope, Strategy
 from arbtree.tree.settings import TreeSettings
 
 PROGRAM = 170_000_000  # resident bytes of Python, Numba and MPI
 _LIBRARIES = 80_000_000  # the part of those that the ranks of a host share
-_ROOT_BYTES = (
-    800_000_000  # so that a job of 1 GB holds it; the same on every machine, as it decides the model
-)
 _COPIES = 5  # of a row: as it is read, filtered, joined with others, put in order, and laid out by a learner
+_STREAMED_COPIES = 3  # the same, for a learner that goes through its rows in blocks
+_SAMPLE_ROWS = 1_000_000  # as much as such a learner needs for its samples and histograms
 _ROW_BYTES = 20  # label, weight and id
 _WORK_BYTES = 160  # a row's draws, keys and places
 _CLASS_BYTES = 48  # a row's scores, probabilities and gradients
@@ -44,36 +43,39 @@ class MemoryLimit:
         return cls(share, source, ranks)
 
 
-def root_room(manifest: Manifest, settings: TreeSettings, memory: int | None) -> int:
-    """The rows that the root could need, as far as _ROOT_BYTES hold them, or the user's `memory`.
-
-    A model of the classes' shares alone has about two units of hardness for each row outside the largest.
-    """
-    rarer = sum(manifest.class_counts) - max(manifest.class_counts)
-    held, worked = _row_bytes(manifest.schema.layout, settings)
-    room = min(_ROOT_BYTES, memory - PROGRAM) if memory else _ROOT_BYTES
-    return min(2 * ROWS_PER_ERROR * rarer, room // (held + worked))
-
-
 @dataclass(frozen=True)
 class MemoryPlan:
     layout: FeatureLayout
     settings: TreeSettings
-    sizes: Sequence[int]  # the rows of each leaf
-    room: int
+    sizes: Sequence[int]  # the rows of each shard
+    leaves: int
+    minority: float
+
+    @property
+    def is_one_model(self) -> bool:
+        return self.leaves == 1 or self._scope(self.leaves).strategy is Strategy.ONE_MODEL
 
     @property
     def busy_ranks(self) -> int:
         """The most that can have rows to learn from."""
-        scope = self.settings.scope(sum(self.sizes), len(self.sizes), self.room)
-        return 1 if self.settings.needs_no_tree(scope) else len(self.sizes)
+        return 1 if self.is_one_model and not self._can(Ability.IN_PLACE) else len(self.sizes)
+
+    def needs_mapped_files(self, allowed: MemoryLimit, ranks: int) -> bool:
+        """Whether a rank's share of one model's rows would outgrow its memory."""
+        held, _ = _row_bytes(self.layout, self.settings)
+        own = (
+            sum(self.sizes)
+            / min(ranks, self.busy_ranks)
+            * (_STREAMED_COPIES * held + 8 * self.layout.classes)
+        )
+        return self.is_one_model and self._need(max(self.sizes), self.leaves, allowed) + own > allowed.bytes
 
     def fits(self, allowed: MemoryLimit) -> bool:
-        return self._need(max(self.sizes), len(self.sizes), allowed) <= allowed.bytes
+        return self._need(max(self.sizes), self.leaves, allowed) <= allowed.bytes
 
     def check(self, allowed: MemoryLimit) -> None:
         if not self.fits(allowed):
-            need = self._need(max(self.sizes), len(self.sizes), allowed)
+            need = self._need(max(self.sizes), self.leaves, allowed)
             raise UserError(
                 f"A rank needs about {_size(need)} and may use {_size(allowed.bytes)} ({allowed.source}). "
                 f"Give each rank more memory, as with fewer ranks on a host{self._remedy(allowed)}."
@@ -81,20 +83,18 @@ class MemoryPlan:
 
     def threads_within(self, allowed: MemoryLimit) -> int:
         """How many threads of one process may each work as a rank."""
-        need = self._need(max(self.sizes), len(self.sizes), replace(allowed, sharers=1))
+        need = self._need(max(self.sizes), self.leaves, replace(allowed, sharers=1))
         return max(1, (allowed.bytes - PROGRAM) // (need - PROGRAM))
 
     def _remedy(self, allowed: MemoryLimit) -> str:
-        attempts = {
-            "": (self, allowed),
-            f"--memory {allowed.bytes >> 20}M": (replace(self, room=0), replace(allowed, sharers=1)),
-            "--cap 1": (replace(self, settings=replace(self.settings, cap=1.0)), allowed),
-        }
-        for option, (plan, limit) in attempts.items():
-            if shards := plan._fewest_shards(limit):
+        for option, plan in {
+            "": self,
+            "--cap 1": replace(self, settings=replace(self.settings, cap=1.0)),
+        }.items():
+            if shards := plan._fewest_shards(allowed):
                 steps = {
                     f"shard the data with --shards {shards} or more": shards > len(self.sizes),
-                    "run `train`": len(self.sizes) == 1,
+                    "run `train`": self.leaves == 1,
                     f"add {option}": bool(option),
                 }
                 return ", or " + " and ".join(step for step, is_due in steps.items() if is_due)
@@ -109,12 +109,21 @@ class MemoryPlan:
         )
         return counts[place] if place < len(counts) else None
 
-    def _need(self, leaf_rows: int, leaves: int, allowed: MemoryLimit) -> int:
+    def _need(self, shard_rows: int, leaves: int, allowed: MemoryLimit) -> int:
         """A rank holds a leaf's rows, or a shard and an arbiter's set. Only one holds the root's."""
-        scope = self.settings.scope(sum(self.sizes), leaves, self.room)
-        arbiter_rows = max(scope.cap, scope.root_cap // allowed.sharers) if leaves > 1 else 0
-        held, worked = _row_bytes(self.layout, self.settings)
-        return PROGRAM + max(leaf_rows, arbiter_rows) * worked + min(leaf_rows, arbiter_rows) * held
+        scope, (held, worked) = self._scope(leaves), _row_bytes(self.layout, self.settings)
+        if leaves == 1 or scope.strategy is Strategy.ONE_MODEL:
+            if self._can(Ability.OUT_OF_CORE):
+                return PROGRAM + (_STREAMED_COPIES * shard_rows + min(scope.rows, _SAMPLE_ROWS)) * held
+            return PROGRAM + scope.rows * worked
+        arbiter_rows = max(scope.cap, scope.root_cap // allowed.sharers)
+        return PROGRAM + max(shard_rows, arbiter_rows) * worked + min(shard_rows, arbiter_rows) * held
+
+    def _scope(self, leaves: int) -> Scope:
+        return self.settings.scope(sum(self.sizes), leaves, self.minority)
+
+    def _can(self, ability: Ability) -> bool:
+        return ability in self.settings.recipes[0].abilities
 
 
 def _row_bytes(layout: FeatureLayout, settings: TreeSettings) -> tuple[int, int]:

@@ -16,10 +16,14 @@ ACTIVITIES = ("read", "fit", "classify", "exchange", "wait")
 
 def seconds_by_activity(spans: Sequence[Span], ranks: int) -> dict[str, float]:
     """The mean over the ranks, so that the activities add up to about the run's time."""
-    return {name: sum(span.seconds for span in spans if span.activity == name) / ranks for name in ACTIVITIES}
+    seconds = dict.fromkeys(ACTIVITIES, 0.0)
+    for span in spans:
+        seconds[span.activity] += (span.seconds - span.collective_seconds) / ranks
+        seconds["exchange"] += span.collective_seconds / ranks
+    return seconds
 
 
-@stored("account")
+@stored("timing")
 @dataclass(frozen=True, eq=False)
 class Timing:
     """Of one rank, or of several added up. It has a line a node, where their traces have many a shard."""
@@ -35,11 +39,15 @@ class Timing:
         """Of this rank's spans."""
         seconds = np.array([*seconds_by_activity(spans, 1).values()])
         work: dict[str, dict[int | None, float]] = defaultdict(lambda: defaultdict(float))
+        shared: dict[str, float] = defaultdict(float)
         for span in spans:
             if span.activity != "wait":
-                work[span.node][span.shard] += span.cpu_seconds
+                work[span.node][span.shard] += span.cpu_seconds - span.shared_seconds
+                shared[span.node] += span.shared_seconds
         other = [by_shard.pop(None, 0.0) for by_shard in work.values()]
-        slowest = [max(by_shard.values(), default=0.0) for by_shard in work.values()]
+        slowest = [
+            max(own.values(), default=0) + shared[node] / max(len(own), 1) for node, own in work.items()
+        ]
         return cls(1, peak_resident_bytes(), seconds, tuple(work), np.column_stack([slowest, other]))
 
     def __add__(self, other: "Timing") -> "Timing":

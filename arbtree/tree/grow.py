@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
-from typing import Any, Protocol
 
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.feature_layout import FeatureLayout
@@ -13,27 +11,22 @@ from arbtree.data.rows import ChangedShards, Rows, Shards
 from arbtree.data.seeds import derive_seed
 from arbtree.data.splits.holdout import HoldOut, validation_share
 from arbtree.errors import UserError
-from arbtree.learners.cores import lent
 from arbtree.learners.pipeline import Piped
 from arbtree.learners.plugin import refuse_planted
+from arbtree.learners.recipe import SILENT, Monitor
 from arbtree.learners.transforms.target_statistics import FoldedStatistics, ValueStatistics
+from arbtree.tree.answers import AnswerCache
 from arbtree.tree.filtered import parts_of
-from arbtree.tree.merges.auto import AllRows
-from arbtree.tree.merges.rule import Subtree, Task
+from arbtree.tree.merges.rule import Strategy, Subtree, Task
 from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
+from arbtree.tree.resume import CheckpointStore, RoundCheckpoints, restored
 from arbtree.tree.settings import MERGES, PAIRINGS, TreeSettings
 from arbtree.tree.union import UnionSet
 
 # Told of each node that this rank has done its part of, of its next one, and of how many such steps
 # would make up the tree.
 Watcher = Callable[[Node, Node | None, int], None]
-
-
-class CheckpointStore(Protocol):
-    def load(self, name: str, kind: type, check: Callable[[Any], None]) -> Any: ...
-
-    def save(self, name: str, value: object) -> None: ...
 
 
 def leaf_a_shard(shards: Shards) -> list[Node]:
@@ -48,16 +41,6 @@ def one_leaf(shards: Shards) -> list[Node]:
     return [Node(0, tuple(leaf.shards[0] for leaf in leaf_a_shard(shards)))]
 
 
-@contextmanager
-def _fitting(task: Task, subcomm: Communicator) -> Iterator[None]:
-    """At the root the other ranks have nothing left to do, so its cores go to the owner."""
-    with (
-        lent(subcomm.pooled_cores() if task.is_root else subcomm.cores) as loan,
-        subcomm.trace.span("fit", loan=loan),
-    ):
-        yield
-
-
 @dataclass
 class Growth:
     """One tree on its way up. Every rank makes one, and calls `grow`."""
@@ -67,20 +50,21 @@ class Growth:
     leaves: Sequence[Node]
     settings: TreeSettings
     comm: Communicator
-    room: int  # see `memory.root_room`
+    minority: float  # the share of the rows that lie outside the largest class
     watch: Watcher = lambda *_: None
     checkpoints: CheckpointStore | None = None
     grown: dict[str, Subtree] = field(default_factory=dict)  # this rank's, until their parents take them
+    cache: AnswerCache = field(default_factory=AnswerCache)
 
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.comm.size)
-        self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves), self.room)
+        self.scope = self.settings.scope(sum(self.shards.sizes), len(self.leaves), self.minority)
         self.statistics = self._statistics()
         if not self.settings.reads_numbers:
             self.shards = ChangedShards(self.shards, Rows.binned)
         self.merge = MERGES[self.settings.merge]
-        if len(self.leaves) > 1 and self.settings.needs_no_tree(self.scope):
-            self.leaves, self.merge = one_leaf(self.shards), AllRows()
+        if self.scope.strategy is Strategy.ONE_MODEL:
+            self.leaves = one_leaf(self.shards)
         self.holdout = self._holdout()
         self._plan(self.leaves)
 
@@ -122,25 +106,20 @@ class Growth:
         mine = self.placement.schedule(nodes, self.comm.place)
         for node, following in zip_longest(mine, mine[1:]):
             self.comm.trace.node = node.name
-            if not self._restore(node):
-                self._grow(node)
-                if self.checkpoints and node.name in self.grown:
-                    self.checkpoints.save(node.name, self.grown[node.name])
-            self.watch(node, following, len(mine) * (2 if self.root.children else 1))
-
-    def _restore(self, node: Node) -> bool:
-        """Whether the node's owner has it from an earlier run."""
-        subcomm = self._union(node).comm
-        if (
-            subcomm.is_leader
-            and self.checkpoints
-            and (subtree := self.checkpoints.load(node.name, Subtree, self._check_checkpoint))
-        ):
-            self.grown[node.name] = subtree
-        if restored := subcomm.broadcast(node.name in self.grown):
+            self.grown[node.name] = self._restored_or_grown(self._union(node))
             for child in node.children:
                 self.grown.pop(child.name, None)
-        return restored
+            self.watch(node, following, len(mine) * (2 if self.root.children else 1))
+
+    def _restored_or_grown(self, union: UnionSet) -> Subtree:
+        """The node's owner keeps its checkpoint."""
+        store, name = self.checkpoints, union.node.name
+        if store and (subtree := restored(store, name, Subtree, self._check_checkpoint, union.comm)):
+            return subtree
+        subtree = self._grow(union)
+        if store and union.comm.is_leader:
+            store.save(name, subtree)
+        return subtree
 
     def _pair(self) -> None:
         if self.comm.place in self.placement.ranks_of(self.root):
@@ -148,36 +127,42 @@ class Growth:
             own = {shard: self.grown[Node(0, (shard,)).name].model for shard in union.own}
             self._plan(paired(self.settings.pairing, union, own))
 
-    def _grow(self, node: Node) -> None:
+    def _grow(self, union: UnionSet) -> Subtree:
         """A rank waits only for this node's other ranks, so subtrees go at their own pace."""
-        merge, union = self.merge, self._union(node)
-        task, subcomm = self._task(union), union.comm
-        if node.children:
-            children = [
-                subcomm.broadcast(self.grown.pop(child.name, None), self._owner(child))
-                for child in node.children
-            ]
-            selection = merge.select(task, children, union)
-            if subcomm.is_leader:
-                with _fitting(task, subcomm):
-                    self.grown[node.name] = merge.join(task, children, selection)
-        elif rows := union.all_rows():
-            with _fitting(task, subcomm):
-                self.grown[node.name] = merge.leaf(task, rows)
+        task, children = self._task(union), union.node.children
+        subtrees = [
+            union.comm.broadcast(self.grown.get(child.name), self._owner(child)) for child in children
+        ]
+        return self.merge.join(task, subtrees) if children else self.merge.leaf(task)
 
     def _union(self, node: Node) -> UnionSet:
         subcomm = self.comm.among([self.comm.ranks[place] for place in self.placement.ranks_of(node)])
         own = [shard for shard in node.shards if self.placement.rank_of(shard) == self.comm.place]
         seed = self.settings.seed
         return UnionSet(
-            node, self.shards, own, subcomm, seed if node is self.root else derive_seed(seed, node.name)
+            node,
+            self.shards,
+            self.layout,
+            own,
+            subcomm,
+            seed if node is self.root else derive_seed(seed, node.name),
         )
 
     def _task(self, union: UnionSet) -> Task:
         node, settings = union.node, self.settings
         recipe = settings.arbiter_in_force if node.children else settings.learner
         recipe = recipe.for_turn(self.turns[node.name])
-        return Task(node, node is self.root, len(union), recipe, union.seed, self.scope, self.holdout)
+
+        def monitor(fit: str) -> Monitor:
+            return (
+                RoundCheckpoints(store, f"{node.name} {fit}", union.comm)
+                if (store := self.checkpoints)
+                else SILENT
+            )
+
+        return Task(
+            union, node is self.root, recipe, settings.recipes, self.scope, self.holdout, self.cache, monitor
+        )
 
     def _owner(self, node: Node) -> int:
         return self.comm.ranks[self.placement.owner(node)]

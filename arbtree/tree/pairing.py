@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from arbtree.collective import all_rows
 from arbtree.learners.recipe import Model
 from arbtree.tree.plan import Node
 from arbtree.tree.union import UnionSet
@@ -16,7 +17,7 @@ _COMPARED_ON = 2000  # rows
 def paired(pairing: str, union: UnionSet, own: Mapping[int, Model]) -> list[Node]:
     """The root's leaves in a new order, on all its ranks. `own` has this rank's models, by shard."""
     comm, sample = union.comm, union.select(lambda rows: np.ones(len(rows)), _COMPARED_ON, "pairing")
-    rows = comm.broadcast(sample).rows
+    rows = all_rows(sample.own, comm)
     with comm.trace.span("classify"):
         answers = tuple(own[shard].classify(rows).astype(np.int32) for shard in union.own)
     everyones = comm.reduce(answers, operator.add)

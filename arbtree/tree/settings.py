@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from arbtree.learners.ensembles.arbitration import different, different_incorrect
 from arbtree.learners.ensembles.vote import Mean, Plurality
 from arbtree.learners.recipe import Recipe
-from arbtree.tree.merges.auto import Auto
-from arbtree.tree.merges.rule import Arbitrate, Combine, Merge, Scope
+from arbtree.tree.merges.arbiters import Arbitrate, Combine
+from arbtree.tree.merges.auto import Auto, policy
+from arbtree.tree.merges.rule import Merge, Scope
 from arbtree.tree.merges.voting import VoteMerge, WeightedVoteMerge
 
 MERGES: dict[str, Merge] = {
@@ -21,6 +23,7 @@ MERGES: dict[str, Merge] = {
 }
 PAIRINGS = ("neighbor", "min-size", "max-size")
 AUTO = "auto"
+_TURNS = 64  # within which every member of a `mix` has had one
 
 
 @dataclass(frozen=True)
@@ -45,18 +48,17 @@ class TreeSettings:
     def reads_numbers(self) -> bool:
         return self.learner.reads_numbers or self.arbiter_in_force.reads_numbers
 
-    def scope(self, rows: int, leaves: int, room: int) -> Scope:
-        """An automatic cap is one shard, and at the root at least what the arbiter fits with ease.
+    @cached_property
+    def recipes(self) -> tuple[Recipe, ...]:
+        """All that a node may fit, with the first leaf's first."""
+        given = self.learner, self.arbiter_in_force
+        return tuple(dict.fromkeys(recipe.for_turn(turn) for recipe in given for turn in range(_TURNS)))
 
-        An arbiter that takes millions of rows gets as many as there is `room` for.
-        """
+    def scope(self, rows: int, leaves: int, minority: float) -> Scope:
+        """An automatic cap is one shard, and at the root at least what the arbiter fits with ease."""
         shards, arbiter = self.cap_in_force, self.arbiter_in_force.for_turn(0)
         cap = math.ceil(min(rows, (1 if isinstance(shards, str) else shards) * rows / leaves))
-        ample = max(arbiter.comfortable_rows, room * arbiter.takes_millions)
-        root_cap = max(cap, min(rows, ample)) if shards == AUTO else cap
-        return Scope(rows, cap, root_cap, root_cap > max(arbiter.comfortable_rows, 4 * cap))
-
-    def needs_no_tree(self, scope: Scope) -> bool:
-        """Whether the root's arbiter, given every row, would be the very model that a tree aims at."""
-        one_learner = self.learner.for_turn(0) == self.learner == self.arbiter_in_force
-        return self.merge == AUTO and one_learner and scope.root_cap == scope.rows
+        scope = Scope(rows, cap, max(cap, min(rows, arbiter.comfortable_rows)) if shards == AUTO else cap)
+        if self.merge != AUTO or leaves == 1:
+            return scope
+        return policy(scope, self.recipes, minority, is_cap_given=shards != AUTO)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from arbtree.cluster.communicator import Communicator
-from arbtree.codec import Doubles, stored
-from arbtree.data.rows import Rows, Shards, batches, by_id, concatenate
+from arbtree.data.feature_layout import FeatureLayout
+from arbtree.data.mapped import collected
+from arbtree.data.rows import Rows, Shards, batches, concatenate
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.tree.plan import Node
 
@@ -20,30 +21,31 @@ Rule = Callable[[Rows], np.ndarray]  # how much each row is wanted, from 0 (neve
 _LEAST_BAND = 300  # rows; fewer would not repay the calls to a subtree's models
 
 
-@stored("selected rows")
 @dataclass(frozen=True, eq=False)
 class SelectedRows:
     """Rows with the lowest keys, a key being a uniform draw over how much the row is wanted."""
 
-    rows: Rows
-    wanted: Doubles
-    keys: Doubles
+    own: Rows  # this rank's
+    wanted: np.ndarray
+    keys: np.ndarray
     bar: float = np.inf  # the lowest key that was turned away
+    count: int = 0  # on all ranks
 
     def weighted_up(self) -> Rows:
         """Each weight over the row's chance to be here, so that sums estimate those over all wanted rows.
 
         This is priority sampling (Duffield, Lund and Thorup).
         """
-        return self.rows.weighted(self.rows.weights / np.minimum(1, self.wanted * self.bar))
+        return self.own.weighted(self.own.weights / np.minimum(1, self.wanted * self.bar))
 
 
 @dataclass(frozen=True)
 class UnionSet:
-    """Every method is called by all ranks, and answers on the node's owner alone."""
+    """All the node's ranks make each call."""
 
     node: Node
     shards: Shards
+    layout: FeatureLayout
     own: Sequence[int]  # this rank's shards of the node
     comm: Communicator
     seed: int
@@ -54,18 +56,14 @@ class UnionSet:
 
     def map(self, function: Callable[[Rows, int], T]) -> list[T]:
         """`function(rows, shard)` of every shard, in order of shard."""
-        results = self.comm.gather(tuple((shard, self._apply(function, shard)) for shard in self.own))
-        return [result for _, result in sorted(pair for pairs in results for pair in pairs)]
+        results = self.comm.allreduce(tuple((shard, self._apply(function, shard)) for shard in self.own))
+        return [result for _, result in sorted(results)]
 
-    def all_rows(self) -> Rows | None:
-        """In their source's order, so that it does not matter how they were dealt into shards."""
-        if not (parts := self.map(lambda rows, _: rows)):
-            return None
-        with self.comm.trace.span("read"):
-            rows, parts = concatenate(parts), []
-            return by_id(rows)
+    def own_rows(self) -> Rows:
+        with self.comm.trace.span("read", is_shared=True):
+            return collected(map(self._read, self.own), sum(self.shards.sizes[shard] for shard in self.own))
 
-    def select(self, rule: Rule, cap: int, purpose: str = "arbiter") -> SelectedRows | None:
+    def select(self, rule: Rule, cap: int, purpose: str = "arbiter") -> SelectedRows:
         """Up to `cap` rows by `rule`. Which they are depends on the seed, the node and the rows alone.
 
         A key is never below its draw. So rows are put to the rule in bands of rising draw, and once more
@@ -91,13 +89,15 @@ class UnionSet:
                 break
             likely_enough = (cap + 10) / (settled + 1) * (1 + 2 / math.sqrt(settled + 1))
             low, high = high, min(1.0, high * max(1.25, likely_enough))
-        with self.comm.trace.span("classify"):
+        with self.comm.trace.span("classify", is_shared=True):
             mine = kept.settle()
-        return self.comm.reduce(mine, lambda left, right: _lowest([left, right], cap))
+        lowest = self.comm.allreduce(np.r_[mine.keys, mine.bar], lambda *keys: _lowest_keys(keys, cap + 1))
+        bar = float(lowest.max())  # infinite, unless more than `cap` rows are wanted
+        return replace(_below([mine], bar), count=int(np.count_nonzero(lowest < bar)))
 
     def _apply(self, function: Callable[[Rows, int], T], shard: int) -> T:
         rows = self._read(shard)
-        with self.comm.trace.span("classify" if self.node.children else "read", shard):
+        with self.comm.trace.span("classify", shard):
             return function(rows, shard)
 
     def _read(self, shard: int) -> Rows:
@@ -125,15 +125,18 @@ class _Lowest:
         return sum(int(np.count_nonzero(part.keys < key)) + (part.bar < key) for part in self.parts)
 
     def settle(self) -> SelectedRows:
-        return _lowest(self.parts, self.cap)
+        keys = [np.r_[part.keys, part.bar] for part in self.parts]
+        return _below(self.parts, _lowest_keys(keys, self.cap + 1).max())
 
 
-def _lowest(parts: Sequence[SelectedRows], cap: int) -> SelectedRows:
-    """In their source's order."""
-    columns = ((part.wanted, part.keys) for part in parts)
-    wanted, keys = map(np.concatenate, zip(*columns, strict=True))
-    bar = min(*(part.bar for part in parts), np.partition(keys, cap)[cap] if len(keys) > cap else np.inf)
-    rows = concatenate([part.rows for part in parts])
+def _lowest_keys(parts: Sequence[np.ndarray], count: int) -> np.ndarray:
+    keys = np.concatenate(parts)
+    return np.partition(keys, count - 1)[:count] if len(keys) > count else keys
+
+
+def _below(parts: Sequence[SelectedRows], bar: float) -> SelectedRows:
+    wanted, keys = map(np.concatenate, zip(*((part.wanted, part.keys) for part in parts), strict=True))
     chosen = np.flatnonzero(keys < bar)
-    chosen = chosen[np.argsort(rows.ids[chosen])]
-    return SelectedRows(rows[chosen], wanted[chosen], keys[chosen], float(bar))
+    return SelectedRows(
+        concatenate([part.own for part in parts])[chosen], wanted[chosen], keys[chosen], float(bar)
+    )

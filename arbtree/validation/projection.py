@@ -1,15 +1,31 @@
 """What ranks would do on cores that this machine lacks, played through from the trace of one rank."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from arbtree.cluster.trace import Span
 from arbtree.tree.plan import Node, Placement
 
-LATENCY = 1e-3  # seconds a message, for waking a rank that polls
-BANDWIDTH = 5e8  # bytes a second, with encoding and decoding
+_WAKING = 1e-3  # seconds a message, for a rank that polls
+_CODEC = 5e8  # bytes a second that are encoded and decoded
+
+
+@dataclass(frozen=True)
+class Network:
+    latency: float  # seconds
+    bandwidth: float  # bytes a second
+
+    def allreduces(self, count: int, size: int, ranks: int) -> float:
+        """Seconds for so many of `size` bytes in all, by recursive halving and doubling (Rabenseifner)."""
+        return 2 * (
+            count * math.ceil(math.log2(ranks)) * self.latency + (1 - 1 / ranks) * size / self.bandwidth
+        )
+
+    def broadcast(self, size: float, ranks: int) -> float:
+        """Seconds for a value to go through the codec and down a binomial tree, or up it."""
+        return math.ceil(math.log2(ranks)) * (_WAKING + self.latency + size / _CODEC + size / self.bandwidth)
 
 
 @dataclass(frozen=True)
@@ -17,19 +33,18 @@ class Traffic:
     """The bytes that a node's ranks pass around."""
 
     children: float  # from their owners to all
-    rows: float  # from all to the node's owner
+    rows: float  # from all to the node's owner, for a learner that is not fitted in place
 
 
-def project(spans: Sequence[Span], placement: Placement, traffic: Callable[[Node], Traffic]) -> list[Span]:
+def project(
+    spans: Sequence[Span], placement: Placement, network: Network, traffic: Callable[[Node], Traffic]
+) -> list[Span]:
     """The trace that `placement` would give, from time 0. Every step takes as long as it did in `spans`."""
     by_node: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         by_node[span.node].append(span)
-    replay = _Replay(placement)
-    nodes = placement.in_turn([_node_of(name, own) for name, own in by_node.items() if name])
-    root = max(nodes, key=lambda node: node.level)
-    by_node[root.name] = [_on_threads(span, len(placement.ranks_of(root))) for span in by_node[root.name]]
-    for node in nodes:
+    replay = _Replay(placement, network)
+    for node in placement.in_turn([_node_of(name, own) for name, own in by_node.items() if name]):
         replay.grow(node, by_node[node.name], traffic(node))
     return replay.spans
 
@@ -41,35 +56,33 @@ def _node_of(name: str, spans: Iterable[Span]) -> Node:
     return Node(level, tuple(dict.fromkeys([first, *read])))
 
 
-def _on_threads(span: Span, cores: int) -> Span:
-    """The root's fit, when the other ranks have lent it so many cores."""
-    saved = span.shared_seconds - max(span.shared_seconds / cores, span.longest_seconds)
-    return replace(span, seconds=span.seconds - saved)
-
-
 @dataclass
 class _Replay:
     placement: Placement
+    network: Network
     spans: list[Span] = field(default_factory=list)
     clocks: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
     def grow(self, node: Node, spans: Sequence[Span], traffic: Traffic) -> None:
-        """The ranks meet and get the children, each rank does its shards, and the owner does the rest."""
-        ranks = self.placement.ranks_of(node)
-        self._meet(node, ranks, ranks, traffic.children)
+        """The ranks get the children and do their own shards. They then share a fit, or its owner does it."""
+        shards = Counter(map(self.placement.rank_of, node.shards))
+        ranks, others = list(shards), [span for span in spans if span.shard is None]
+        self._meet(node, ranks, traffic.children)
         for span in spans:
             if span.shard is not None:
                 self._add(span, self.placement.rank_of(span.shard))
-        self._meet(node, ranks, ranks[:1], traffic.rows)
-        for span in spans:
-            if span.shard is None:
-                self._add(span, ranks[0])
+        self._meet(node, ranks, 0 if any(span.collectives for span in others) else traffic.rows)
+        for span in others:
+            sums = self.network.allreduces(span.collectives, span.collective_bytes, len(ranks))
+            for rank in ranks if span.shared_seconds else ranks[:1]:
+                spared = span.shared_seconds * (1 - shards[rank] / len(node.shards))
+                seconds, collective_seconds = span.seconds - spared + sums, span.collective_seconds + sums
+                self._add(replace(span, seconds=seconds, collective_seconds=collective_seconds), rank)
+        self._meet(node, ranks, 0)
 
-    def _meet(self, node: Node, ranks: Sequence[int], receivers: Sequence[int], size: float) -> None:
-        """A message takes a hop for each level of the binomial tree."""
-        ready = max(self.clocks[rank] for rank in ranks)
-        passing = math.ceil(math.log2(len(ranks))) * (LATENCY + size / BANDWIDTH)
-        for rank in receivers:
+    def _meet(self, node: Node, ranks: Sequence[int], size: float) -> None:
+        ready, passing = max(self.clocks[rank] for rank in ranks), self.network.broadcast(size, len(ranks))
+        for rank in ranks:
             for activity, seconds in (("wait", ready - self.clocks[rank]), ("exchange", passing)):
                 if seconds > 0:
                     self._add(Span(rank, activity, node.name, None, 0, seconds, 0), rank)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from arbtree.data.store import ShardFolder
 from arbtree.training.timing import seconds_by_activity
 from arbtree.tree.plan import Node, Placement
-from arbtree.validation.projection import Traffic, project
+from arbtree.validation.projection import Network, Traffic, project
 from arbtree.validation.runs import Run
 
 
@@ -14,11 +14,12 @@ class Speedup:
     folder: ShardFolder
     serial: Run  # the tree on one rank
     baseline: Run | None
+    network: Network
 
     def projected(self, ranks: int) -> Run:
         """What lies outside the tree's nodes, such as starting Python, takes as long as on one rank."""
         serial, in_nodes = self.serial, [span for span in self.serial.spans if span.node]
-        spans = project(in_nodes, Placement(len(self.folder.sizes), ranks), self._traffic)
+        spans = project(in_nodes, Placement(len(self.folder.sizes), ranks), self.network, self._traffic)
         outside = serial.seconds - sum(span.seconds for span in in_nodes)
         seconds = outside + max(span.start + span.seconds for span in spans)
         spans = [replace(span, start=span.start + in_nodes[0].start) for span in spans]
@@ -36,9 +37,10 @@ class Speedup:
         }
 
     def _rows_that_fit(self, ranks: int) -> int:
-        """On ranks with a shard each and the baseline's memory, until the largest training set fills one."""
+        """A formula: ranks have a shard each and the baseline's memory, until the largest set fills one."""
         rows = sum(self.folder.sizes)
-        largest = max(self.serial.largest_arbiter_set, *self.folder.sizes)
+        is_shared = any(span.collectives for span in self.serial.spans)
+        largest = max(self.serial.largest_arbiter_set // (ranks if is_shared else 1), *self.folder.sizes)
         return min(rows * ranks, rows * rows // largest)
 
     def _traffic(self, node: Node) -> Traffic:

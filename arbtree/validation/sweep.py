@@ -11,16 +11,15 @@ from typing import Any
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.threads import most_threads
 from arbtree.cluster.trace import Trace
-from arbtree.data.rows import Rows, Shards
+from arbtree.data.rows import Shards
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.training.checkpoints import Checkpoints
-from arbtree.training.memory import MemoryLimit, MemoryPlan, root_room
+from arbtree.training.memory import MemoryLimit, MemoryPlan
 from arbtree.training.preflight import dry_run
 from arbtree.tree.grow import Growth, leaf_a_shard
 from arbtree.tree.merges.rule import Merge, Subtree, Task
 from arbtree.tree.settings import TreeSettings
-from arbtree.tree.union import UnionSet
 from arbtree.validation.scores import Score, classified
 from arbtree.validation.source import Source
 
@@ -72,8 +71,8 @@ def threads_for(
     for family in families:
         count = family.sharding.shards or len(folder.sizes)
         for settings in family.members:
-            room = root_room(folder.manifest, settings, memory)
-            plan = MemoryPlan(folder.schema.layout, settings, [math.ceil(rows / count)] * count, room)
+            sizes = [math.ceil(rows / count)] * count
+            plan = MemoryPlan(folder.schema.layout, settings, sizes, count, folder.manifest.minority)
             plan.check(allowed)
             threads = min(threads, plan.threads_within(allowed))
     return threads
@@ -143,8 +142,9 @@ class Sweep:
         scores = []
         for settings in job.family.members:
             start = time.monotonic()
-            room = root_room(manifest, settings, self.memory)
-            growth = Growth(training, manifest.schema.layout, leaf_a_shard(training), settings, subcomm, room)
+            growth = Growth(
+                training, manifest.schema.layout, leaf_a_shard(training), settings, subcomm, manifest.minority
+            )
             growth.merge = _SharingLeaves(growth.merge, leaves)
             root = subcomm.broadcast(growth.grow())
             if scored := classified(root.model, test, subcomm):
@@ -168,15 +168,11 @@ class _SharingLeaves(Merge):
     rule: Merge
     leaves: dict[Any, Subtree]
 
-    def leaf(self, task: Task, rows: Rows) -> Subtree:
-        sampled_for = task.tree.root_cap if task.tree.outgrows_leaves else None
-        key = type(self.rule).leaf, task.node, sampled_for
+    def leaf(self, task: Task) -> Subtree:
+        key = type(self.rule).leaf, task.union.node
         if key not in self.leaves:
-            self.leaves[key] = self.rule.leaf(task, rows)
+            self.leaves[key] = self.rule.leaf(task)
         return self.leaves[key]
 
-    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Any:
-        return self.rule.select(task, children, union)
-
-    def join(self, task: Task, children: Sequence[Subtree], selection: Any) -> Subtree:
-        return self.rule.join(task, children, selection)
+    def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
+        return self.rule.join(task, children)

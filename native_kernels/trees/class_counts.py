@@ -18,26 +18,26 @@ class ClassCounts(NamedTuple):
     sample: Sample
     labels: np.ndarray
     counted: int  # see Limits
-    totals: np.ndarray  # [lane] of the leaf
-    lanes: np.ndarray  # [place in the leaf] the classes that a leaf has are its lanes, from 0
+    totals: np.ndarray  # [channel] of the leaf
+    channels: np.ndarray  # [place in the leaf] the classes that a leaf has are its channels, from 0
     amounts: np.ndarray  # [place in the leaf]
     codes: np.ndarray
     weights: np.ndarray
-    lane_of_class: np.ndarray  # counted from 1. This and the next two hold zeros between uses
+    channel_of_class: np.ndarray  # counted from 1. This and the next two hold zeros between uses
     bins: np.ndarray
     met: np.ndarray  # [code]
 
 
 class View(NamedTuple):
-    bins: np.ndarray  # [code * lanes + lane]
+    bins: np.ndarray  # [code * channels + channel]
     codes: np.ndarray  # those that the leaf has met, ascending
     weights: np.ndarray  # [code], for those
-    lanes: int
+    channels: int
     weight: int  # of the whole leaf
 
 
 @allocating
-def new_tally(sample: Sample, labels: np.ndarray, classes: int, counted: int) -> ClassCounts:
+def new_class_counts(sample: Sample, labels: np.ndarray, classes: int, counted: int) -> ClassCounts:
     def longs(count: int) -> np.ndarray:
         return np.zeros(count, np.int64)
 
@@ -47,78 +47,81 @@ def new_tally(sample: Sample, labels: np.ndarray, classes: int, counted: int) ->
 
 
 @inlined
-def open_leaf(tally: ClassCounts, packing: Packing, leaf: Leaf) -> tuple[int, int]:
-    """Fill `totals`. Returns the lanes and the leaf's weight, or a weight of 0 if it has one class."""
-    lanes, totals = len(tally.totals), tally.totals
-    if len(leaf.rows) < tally.counted:
-        lanes = _gather(tally, leaf.rows)
+def open_leaf(counts: ClassCounts, packing: Packing, leaf: Leaf) -> tuple[int, int]:
+    """Fill `totals`. Returns the channels and the leaf's weight, or a weight of 0 if it has one class."""
+    channels, totals = len(counts.totals), counts.totals
+    if leaf.size < counts.counted:
+        channels = _gather(counts, leaf.rows)
     else:
-        for lane in range(lanes):
-            totals[lane] = 0
+        for channel in range(channels):
+            totals[channel] = 0
             for code in range(np.int64(packing.size[0])):
-                totals[lane] += leaf.histogram[np.uint64(code * lanes + lane)]
+                totals[channel] += leaf.histogram[np.uint64(code * channels + channel)]
     weight, heaviest = 0, 0
-    for lane in range(lanes):
-        weight, heaviest = weight + totals[lane], max(heaviest, totals[lane])
-    return lanes, weight if heaviest < weight else 0
+    for channel in range(channels):
+        weight, heaviest = weight + totals[channel], max(heaviest, totals[channel])
+    return channels, weight if heaviest < weight else 0
 
 
 @inlined
-def _gather(tally: ClassCounts, rows: np.ndarray) -> int:
-    lanes, lane_of_class = 0, tally.lane_of_class
+def _gather(counts: ClassCounts, rows: np.ndarray) -> int:
+    channels, channel_of_class = 0, counts.channel_of_class
     for place in range(len(rows)):
-        label, amount = tally.labels[rows[place]], tally.sample.amounts[rows[place]]
-        if lane_of_class[label] == 0:
-            tally.totals[lanes], lane_of_class[label], lanes = 0, lanes + 1, lanes + 1
-        lane = lane_of_class[label] - 1
-        tally.lanes[place], tally.amounts[place] = lane, amount
-        tally.totals[np.uint64(lane)] += amount
-    for label in range(len(lane_of_class)):
-        lane_of_class[label] = 0
-    return lanes
+        label, amount = counts.labels[rows[place]], counts.sample.amounts[rows[place]]
+        if channel_of_class[label] == 0:
+            counts.totals[channels], channel_of_class[label], channels = 0, channels + 1, channels + 1
+        channel = channel_of_class[label] - 1
+        counts.channels[place], counts.amounts[place] = channel, amount
+        counts.totals[np.uint64(channel)] += amount
+    for label in range(len(channel_of_class)):
+        channel_of_class[label] = 0
+    return channels
 
 
 @inlined
 def open_view(
-    tally: ClassCounts, packing: Packing, leaf: Leaf, attribute: int, lanes: int, weight: int
+    counts: ClassCounts, packing: Packing, leaf: Leaf, attribute: int, channels: int, weight: int
 ) -> View:
     """It holds until `close_view`, which must come before the next."""
     size, count = np.int64(packing.size[attribute]), 0
-    if len(leaf.rows) >= tally.counted:
-        bins = leaf.histogram[packing.first_bin[attribute] * lanes :]
+    if leaf.size >= counts.counted:
+        bins = leaf.histogram[packing.first_bin[attribute] * channels :]
         for code in range(size):
-            tally.weights[code] = _sum_lanes(bins, code, lanes)
-            tally.codes[np.uint64(count)] = code
-            count += tally.weights[code] != 0
-        return View(bins, tally.codes[:count], tally.weights, lanes, weight)
-    byte, packed = packing.byte[attribute], tally.sample.packed
+            counts.weights[code] = _sum_channels(bins, code, channels)
+            counts.codes[np.uint64(count)] = code
+            count += counts.weights[code] != 0
+        return View(bins, counts.codes[:count], counts.weights, channels, weight)
+    byte, packed = packing.byte[attribute], counts.sample.packed
     for place in range(len(leaf.rows)):
         own = packing.code[np.uint64(attribute), packed[leaf.rows[place], byte]]
-        tally.bins[np.uint64(np.int64(own) * lanes + tally.lanes[place])] += tally.amounts[place]
-        tally.met[own] = 1
+        counts.bins[np.uint64(np.int64(own) * channels + counts.channels[place])] += counts.amounts[place]
+        counts.met[own] = 1
     for first in range(0, size, LANES):
-        bits = flag_bits(tally.met, first)
+        bits = flag_bits(counts.met, first)
         while bits:
             found, bits = np.uint64(first) + lowest_bit(bits), bits & (bits - np.uint64(1))
-            tally.codes[np.uint64(count)], tally.weights[found] = found, _sum_lanes(tally.bins, found, lanes)
+            counts.codes[np.uint64(count)], counts.weights[found] = (
+                found,
+                _sum_channels(counts.bins, found, channels),
+            )
             count += 1
-    return View(tally.bins, tally.codes[:count], tally.weights, lanes, weight)
+    return View(counts.bins, counts.codes[:count], counts.weights, channels, weight)
 
 
 @inner
-def _sum_lanes(bins: np.ndarray, code: int, lanes: int) -> int:
-    start = np.int64(code) * lanes
+def _sum_channels(bins: np.ndarray, code: int, channels: int) -> int:
+    start = np.int64(code) * channels
     total = bins[np.uint64(start)] + bins[np.uint64(start + 1)]  # a leaf that is worth splitting has two
-    for lane in range(2, lanes):
-        total += bins[np.uint64(start + lane)]
+    for channel in range(2, channels):
+        total += bins[np.uint64(start + channel)]
     return total
 
 
 @inlined
-def close_view(tally: ClassCounts, leaf: Leaf, view: View) -> None:
-    if len(leaf.rows) < tally.counted:
+def close_view(counts: ClassCounts, leaf: Leaf, view: View) -> None:
+    if leaf.size < counts.counted:
         for code in view.codes:
-            start = np.int64(code) * view.lanes
-            tally.met[code] = tally.bins[np.uint64(start)] = tally.bins[np.uint64(start + 1)] = 0
-            for lane in range(2, view.lanes):
-                tally.bins[np.uint64(start + lane)] = 0
+            start = np.int64(code) * view.channels
+            counts.met[code] = counts.bins[np.uint64(start)] = counts.bins[np.uint64(start + 1)] = 0
+            for channel in range(2, view.channels):
+                counts.bins[np.uint64(start + channel)] = 0

@@ -4,8 +4,8 @@ import numpy as np
 
 from native_kernels.packing import Packing
 from native_kernels.runtime.jit import inner, kernel
-from native_kernels.trees.class_counts import new_tally
-from native_kernels.trees.grower import Limits, Splits, grow, is_member
+from native_kernels.trees.class_counts import new_class_counts
+from native_kernels.trees.grower import SPLITS, Limits, Splits, add_up, grow, is_member, plant
 from native_kernels.trees.histogram import Sample
 from native_kernels.trees.impurity import Rule, impurity
 
@@ -14,16 +14,26 @@ _ABREAST = 16  # rows that walk at once, so that their cache misses overlap
 
 @kernel
 def grow_tree(
-    packing: Packing, sample: Sample, labels: np.ndarray, classes: int, rule: Rule, limits: Limits
+    packing: Packing,
+    sample: Sample,
+    labels: np.ndarray,
+    classes: int,
+    rule: Rule,
+    limits: Limits,
+    allreduce: int,
 ) -> tuple[Splits, np.ndarray]:
     """The splits, and the leaf of each row. Labels are uint16."""
-    criterion = impurity(rule, new_tally(sample, labels, classes, limits.counted), len(packing.byte))
-    splits, order, spans = grow(packing, sample, labels, classes, criterion, limits)
-    leaves = np.empty(len(order), np.int32)
-    for leaf in range(len(spans)):
-        for row in order[spans[leaf, 0] : spans[leaf, 1]]:
+    criterion = impurity(rule, new_class_counts(sample, labels, classes, limits.counted), len(packing.byte))
+    tree = plant(packing, sample, labels, classes, limits, allreduce)
+    add_up([tree])
+    grow([tree], [criterion], packing, labels, classes, limits)
+    count, leaves = tree.counters[SPLITS], np.empty(len(labels), np.int32)
+    for leaf in range(count + 1):
+        for row in tree.order[tree.spans[leaf, 0] : tree.spans[leaf, 1]]:
             leaves[row] = leaf
-    return splits, leaves
+    return Splits(
+        tree.splits.leaf[:count], tree.splits.attribute[:count], tree.splits.members[:count]
+    ), leaves
 
 
 @kernel

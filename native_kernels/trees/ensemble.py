@@ -19,7 +19,7 @@ class Ensemble(NamedTuple):
     leaf: np.ndarray  # [split] int32
     attribute: np.ndarray  # [split] int32
     members: np.ndarray  # [split, 32]
-    steps: np.ndarray  # [leaf] float32
+    leaf_values: np.ndarray  # [leaf] float32
 
 
 @inner
@@ -50,9 +50,9 @@ def add_trees(
     """Add to a tile's [class, row] scores."""
     for tree in range(len(trees.outputs)):
         find_leaves(packing, trees, tree, tile, leaves)
-        steps, target = trees.steps[trees.starts[tree] + tree :], scores[trees.outputs[tree]]
+        leaf_values, target = trees.leaf_values[trees.starts[tree] + tree :], scores[trees.outputs[tree]]
         for row in range(TILE):
-            target[row] += steps[leaves[row]]
+            target[row] += leaf_values[leaves[row]]
 
 
 @kernel
@@ -70,9 +70,8 @@ def add_scores(packing: Packing, trees: Ensemble, packed: np.ndarray, scores: np
 
 
 @kernel
-def to_tiles(packed: np.ndarray) -> np.ndarray:
-    """[row, byte] to [tile, byte, row], padded with zeros."""
-    tiles = np.zeros(((len(packed) + TILE - 1) // TILE, packed.shape[1], TILE), np.uint8)
+def to_tiles(packed: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """[row, byte] into [tile, byte, row]."""
     for tile in range(len(tiles)):
         to_tile(packed[tile * TILE : (tile + 1) * TILE], tiles[tile])
     return tiles

@@ -1,7 +1,7 @@
-"""The one histogram. Each row adds an integer to one lane of a bin of every attribute, so sums are exact.
+"""The one histogram. Each row adds an integer to one channel of a bin of every attribute, so sums are exact.
 
-A histogram is flat: lane `l` of code `c` of attribute `a` is at `(first_bin[a] + c) * lanes + l`.
-Boosting has a single lane, and says so by passing None for the rows' lanes.
+A histogram is flat: channel `l` of code `c` of attribute `a` is at `(first_bin[a] + c) * channels + l`.
+Boosting has a single channel, and says so by passing None for the rows' channels.
 """
 
 from typing import NamedTuple
@@ -27,15 +27,15 @@ def fill(
     packing: Packing,
     sample: Sample,
     rows: np.ndarray,
-    lane_of: np.ndarray | None,
-    lanes: int,
+    channel_of: np.ndarray | None,
+    channels: int,
 ) -> None:
     """Count `rows`. `scratch` has room for a histogram over byte values."""
-    if len(rows) * len(packing.byte) < packing.first_value[-1] * lanes:
-        _count_codes(histogram, packing, sample, rows, lane_of, lanes)
+    if len(rows) * len(packing.byte) < packing.first_value[-1] * channels:
+        _count_codes(histogram, packing, sample, rows, channel_of, channels)
     else:
-        _count_bytes(scratch, packing, sample, rows, lane_of, lanes)
-        _fold(histogram, scratch, packing, lanes)
+        _count_bytes(scratch, packing, sample, rows, channel_of, channels)
+        _fold(histogram, scratch, packing, channels)
 
 
 @allocating
@@ -53,10 +53,10 @@ def clear(array: np.ndarray) -> None:
 
 
 @inner
-def _place(bin: int, row: int, lane_of: np.ndarray | None, lanes: int) -> int:
-    if lane_of is None:
+def _place(bin: int, row: int, channel_of: np.ndarray | None, channels: int) -> int:
+    if channel_of is None:
         return np.uint64(bin)
-    return np.uint64(bin) * np.uint64(lanes) + lane_of[row]
+    return np.uint64(bin) * np.uint64(channels) + channel_of[row]
 
 
 @inner
@@ -65,15 +65,15 @@ def _count_codes(
     packing: Packing,
     sample: Sample,
     rows: np.ndarray,
-    lane_of: np.ndarray | None,
-    lanes: int,
+    channel_of: np.ndarray | None,
+    channels: int,
 ) -> None:
-    clear(histogram[: packing.first_bin[-1] * lanes])
+    clear(histogram[: packing.first_bin[-1] * channels])
     for row in rows:
         amount = sample.amounts[row]
         for attribute in range(len(packing.byte)):
             code = packing.code[attribute, sample.packed[row, packing.byte[attribute]]]
-            histogram[_place(packing.first_bin[attribute] + code, row, lane_of, lanes)] += amount
+            histogram[_place(packing.first_bin[attribute] + code, row, channel_of, channels)] += amount
 
 
 @inner
@@ -82,11 +82,11 @@ def _count_bytes(
     packing: Packing,
     sample: Sample,
     rows: np.ndarray,
-    lane_of: np.ndarray | None,
-    lanes: int,
+    channel_of: np.ndarray | None,
+    channels: int,
 ) -> None:
     packed, amounts = sample
-    clear(by_value[: packing.first_value[-1] * lanes])
+    clear(by_value[: packing.first_value[-1] * channels])
     last = len(rows) - 1
     for index in range(0, len(rows), 4):  # four rows share each turn of the inner loop
         a, b = rows[index], rows[min(index + 1, last)]
@@ -98,30 +98,30 @@ def _count_bytes(
                 prefetch(packed[rows[np.uint64(ahead)]])
         for byte in range(packed.shape[1]):
             first = packing.first_value[byte]
-            by_value[_place(first + packed[a, byte], a, lane_of, lanes)] += of_a
-            by_value[_place(first + packed[b, byte], b, lane_of, lanes)] += of_b
-            by_value[_place(first + packed[c, byte], c, lane_of, lanes)] += of_c
-            by_value[_place(first + packed[d, byte], d, lane_of, lanes)] += of_d
+            by_value[_place(first + packed[a, byte], a, channel_of, channels)] += of_a
+            by_value[_place(first + packed[b, byte], b, channel_of, channels)] += of_b
+            by_value[_place(first + packed[c, byte], c, channel_of, channels)] += of_c
+            by_value[_place(first + packed[d, byte], d, channel_of, channels)] += of_d
 
 
 @inner
-def _fold(histogram: np.ndarray, by_value: np.ndarray, packing: Packing, lanes: int) -> None:
+def _fold(histogram: np.ndarray, by_value: np.ndarray, packing: Packing, channels: int) -> None:
     """Sum each attribute out of its byte, highest digit first, leaving the lower digits' own histogram."""
     for attribute in range(len(packing.byte) - 1, -1, -1):
-        size, block = np.int64(packing.size[attribute]), packing.stride[attribute] * lanes
-        source = by_value[packing.first_value[packing.byte[attribute]] * lanes :]
-        target = histogram[packing.first_bin[attribute] * lanes :]
-        if block == lanes:
-            for index in range(size * lanes):
+        size, block = np.int64(packing.size[attribute]), packing.stride[attribute] * channels
+        source = by_value[packing.first_value[packing.byte[attribute]] * channels :]
+        target = histogram[packing.first_bin[attribute] * channels :]
+        if block == channels:
+            for index in range(size * channels):
                 target[index] = source[index]
             continue
         for code in range(size):
             part = source[code * block :]
-            for lane in range(lanes):
+            for channel in range(channels):
                 total = 0
                 for lower in range(packing.stride[attribute]):
-                    total += part[np.uint64(np.int64(lower) * lanes + lane)]
-                target[np.uint64(code * lanes + lane)] = total
+                    total += part[np.uint64(np.int64(lower) * channels + channel)]
+                target[np.uint64(code * channels + channel)] = total
             for index in range(block if code else 0):
                 source[index] += part[index]
 

@@ -1,4 +1,4 @@
-"""The criteria of classification trees. A lane is a class, and an amount is a row's weight."""
+"""The criteria of classification trees. A channel is a class, and an amount is a row's weight."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from native_kernels.trees.subsets import subset_cost
 
 GINI, ENTROPY, SEPARABILITY = 0, 1, 2
 _FEW = 8  # up to so many categories, every subset is tried
-
 _FREE = 8  # tries of a subset that cost nothing; a number's cuts are so alike that they count as few
 
 
@@ -31,37 +30,40 @@ class Rule(NamedTuple):
 
 class Impurity(NamedTuple):
     rule: Rule
-    tally: ClassCounts
+    counts: ClassCounts
     entropies: np.ndarray  # [n] n log n, for small n
-    attributes: np.ndarray  # the rest is room to work
+    attributes: np.ndarray  # the rest is scratch space
     drawn: np.ndarray  # [1] how many random numbers have been used
-    left: np.ndarray  # [lane]
+    left: np.ndarray  # [channel]
     keys: np.ndarray  # [code]
 
 
 @allocating
-def impurity(rule: Rule, tally: ClassCounts, attributes: int) -> Impurity:
-    entropies = np.zeros(len(tally.labels) + 1 if rule.measure == ENTROPY else 1)
+def impurity(rule: Rule, counts: ClassCounts, attributes: int) -> Impurity:
+    entropies = np.zeros(len(counts.labels) + 1 if rule.measure == ENTROPY else 1)
     for count in range(1, len(entropies)):
         entropies[count] = count * log(np.float64(count))
-    drawn, left = np.zeros(1, np.int64), np.zeros(len(tally.totals), np.int64)
-    return Impurity(rule, tally, entropies, every_row(attributes), drawn, left, np.zeros(256))
+    drawn, left = np.zeros(1, np.int64), np.zeros(len(counts.totals), np.int64)
+    return Impurity(rule, counts, entropies, every_row(attributes), drawn, left, np.zeros(256))
 
 
 @splits_by(Impurity)
 @inner
 def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.ndarray) -> tuple[float, int]:
-    """A split that gains nothing is still made, since its children may gain, as with exclusive or."""
-    rule, tally, parent = criterion.rule, criterion.tally, leaf.parent_attribute
-    lanes, weight = open_leaf(tally, packing, leaf)
+    """A split that gains nothing is still made, since its children may gain, as with exclusive or.
+
+    So in place of a gain it gives the leaf's weight, and heavy leaves are split first.
+    """
+    rule, counts, parent = criterion.rule, criterion.counts, leaf.parent_attribute
+    channels, weight = open_leaf(counts, packing, leaf)
     if weight == 0:
         return 0.0, 0
     if rule.measure == ENTROPY and parent >= 0 and not packing.ordered[parent]:
-        view = open_view(tally, packing, leaf, parent, lanes, weight)
-        close_view(tally, leaf, view)
+        view = open_view(counts, packing, leaf, parent, channels, weight)
+        close_view(counts, leaf, view)
         if len(view.codes) > 1:  # a branch for each category is built by halving them until each is alone
             _mark(view.codes, len(view.codes) // 2, 0, sides)
-            return 1.0, parent
+            return np.float64(weight), parent
 
     best, winner, tried, attributes = -np.inf, 0, 0, criterion.attributes
     for index in range(len(attributes)):
@@ -70,14 +72,14 @@ def _best_split(criterion: Impurity, packing: Packing, leaf: Leaf, sides: np.nda
                 break
             _draw_into(criterion, attributes, index)
         attribute = np.int64(attributes[index])
-        view = open_view(tally, packing, leaf, attribute, lanes, weight)
+        view = open_view(counts, packing, leaf, attribute, channels, weight)
         if len(view.codes) > 1:
             tried += 1
-            merit = _best_of(criterion, packing, attribute, view, len(leaf.rows), best, sides)
+            merit = _best_of(criterion, packing, attribute, view, leaf.size, best, sides)
             if merit > best:
                 best, winner = merit, attribute
-        close_view(tally, leaf, view)
-    return (1.0 if best > -np.inf else 0.0), winner
+        close_view(counts, leaf, view)
+    return (np.float64(weight) if best > -np.inf else 0.0), winner
 
 
 @inlined
@@ -128,11 +130,11 @@ def _shift(criterion: Impurity, view: View, code: int, sign: int, before: int) -
 
     The merit is the separability, or else the sides' weights times their impurities, negated.
     """
-    rule, start, totals = criterion.rule, np.int64(code) * view.lanes, criterion.tally.totals
+    rule, start, totals = criterion.rule, np.int64(code) * view.channels, criterion.counts.totals
     one = other = 0.0
-    for lane in range(view.lanes):
-        left = (criterion.left[lane] if before else 0) + sign * view.bins[np.uint64(start + lane)]
-        criterion.left[lane], right = left, totals[lane] - left
+    for channel in range(view.channels):
+        left = (criterion.left[channel] if before else 0) + sign * view.bins[np.uint64(start + channel)]
+        criterion.left[channel], right = left, totals[channel] - left
         if rule.measure == GINI:
             one, other = one + np.float64(left) * left, other + np.float64(right) * right
         elif rule.measure == ENTROPY:
@@ -162,11 +164,11 @@ def _random_cut(criterion: Impurity, view: View, ordered: int, best: float, side
         for index in range(cut):
             _draw_into(criterion, codes, index)
     weight = 0
-    for lane in range(view.lanes):
+    for channel in range(view.channels):
         left = 0
         for index in range(1, cut):
-            left += view.bins[np.uint64(np.int64(codes[index]) * view.lanes + lane)]
-        criterion.left[lane], weight = left, weight + left
+            left += view.bins[np.uint64(np.int64(codes[index]) * view.channels + channel)]
+        criterion.left[channel], weight = left, weight + left
     merit, weight = _shift(criterion, view, codes[0], 1, weight)
     if merit > best:
         _mark(codes, cut, 2 * weight < view.weight, sides)
@@ -225,9 +227,9 @@ def _branches(criterion: Impurity, view: View, size: int, best: float, sides: np
     """The first step parts the unmet codes from the rest: their leaf is empty, and answers as its parent."""
     merit, heavy = 0.0, 0
     for code in view.codes:
-        start = np.int64(code) * view.lanes
+        start = np.int64(code) * view.channels
         purity = 0.0
-        for amount in view.bins[start : start + view.lanes]:
+        for amount in view.bins[start : start + view.channels]:
             purity += _entropy(criterion, amount)
         merit += purity - _entropy(criterion, view.weights[code])
         heavy += view.weights[code] >= criterion.rule.least
@@ -260,8 +262,8 @@ def _by_luck(criterion: Impurity, view: View, deviance: float, rows: float) -> f
     A few rows of a rare class come together more often than their variance suggests (Cornish and Fisher).
     """
     squares = cubes = 0.0
-    for lane in range(view.lanes):
-        share = criterion.tally.totals[lane] / view.weight
+    for channel in range(view.channels):
+        share = criterion.counts.totals[channel] / view.weight
         squares, cubes = squares + share * share, cubes + share * share * share
     variance = max(squares - 2 * cubes + squares * squares, 0.0) / max(1 - squares, 1e-12)
     skew = np.sqrt(max(1 - 2 * variance, 0.0) * 2 / max(rows, 0.5))
@@ -272,13 +274,15 @@ def _by_luck(criterion: Impurity, view: View, deviance: float, rows: float) -> f
 @inlined
 def _best_run(criterion: Impurity, view: View, row_weight: float, best: float, sides: np.ndarray) -> float:
     """Cut the categories in order of one class's share: exact for two classes (Breiman), else a heuristic."""
-    tries = 1 if view.lanes == 2 else _FEW  # with many classes, only some of the heavier ones are tried
-    for lane in range(view.lanes):
-        if tries == 0 or (view.lanes > _FEW and criterion.tally.totals[lane] * view.lanes < view.weight):
+    tries = 1 if view.channels == 2 else _FEW  # with many classes, only some of the heavier ones are tried
+    for channel in range(view.channels):
+        if tries == 0 or (
+            view.channels > _FEW and criterion.counts.totals[channel] * view.channels < view.weight
+        ):
             continue
         tries -= 1
         for code in view.codes:
-            criterion.keys[code] = view.bins[np.int64(code) * view.lanes + lane] / view.weights[code]
+            criterion.keys[code] = view.bins[np.int64(code) * view.channels + channel] / view.weights[code]
         sort_codes(view.codes, criterion.keys)
         merit, cut, heavier = _best_cut(criterion, view, row_weight)
         if merit > best:

@@ -1,6 +1,6 @@
 """Boosting's criterion: the fall in loss after a Newton step on each side.
 
-An amount holds a gradient in its upper 32 bits and a hessian in the lower, so one addition sums both.
+An amount packs a gradient into its upper 32 bits and a hessian into the lower, so one addition sums both.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Newton(NamedTuple):
     dispersion: float  # what one given split gains on noise
     least_gradient: float  # a side needs this, or `least_rows`, or a share of each that adds up
     least_rows: float
-    lefts: np.ndarray  # the rest is room to work: [candidate] the sum on one side
+    lefts: np.ndarray  # the rest is scratch space: [candidate] the sum on one side
     gains: np.ndarray  # [candidate] float32
     starts: np.ndarray  # [attribute + 1] its first candidate
     codes: np.ndarray
@@ -33,8 +33,8 @@ class Newton(NamedTuple):
 def newton(
     packing: Packing, l2: float, dispersion: float, least_gradient: float, least_rows: float
 ) -> Newton:
-    room = 4 * packing.first_bin[-1]
-    lefts, gains = np.empty(room, np.int64), np.empty(room, np.float32)
+    most = 4 * packing.first_bin[-1]
+    lefts, gains = np.empty(most, np.int64), np.empty(most, np.float32)
     starts = np.empty(len(packing.first_bin), np.int64)
     codes, keys = np.empty(256, np.uint8), np.empty(256)
     return Newton(l2, dispersion, least_gradient, least_rows, lefts, gains, starts, codes, keys)
@@ -50,16 +50,6 @@ def hessian(amount: int) -> float:
     return np.float32(np.int32(amount))
 
 
-@inner
-def dispersion(amounts: np.ndarray) -> float:
-    """The gradients' variance over the hessian. It is a row's weight where the model is calibrated."""
-    squares = total = 0
-    for index in range(len(amounts)):
-        pull = amounts[index] >> 32
-        squares, total = squares + pull * pull, total + amounts[index]
-    return squares / (hessian(total) + 1)
-
-
 @splits_by(Newton)
 @inner
 def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarray) -> tuple[float, int]:
@@ -67,7 +57,7 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     total = 0
     for code in range(packing.size[0]):
         total += leaf.histogram[code]
-    row_hessian = (hessian(total) + 1) / len(leaf.rows)
+    row_hessian = (hessian(total) + 1) / leaf.size
     count = 0
     for attribute in range(len(packing.byte)):
         criterion.starts[attribute] = count

@@ -22,10 +22,10 @@ def fail():
 
 def spoiled(task, *arguments):
     time.sleep(float(os.environ.get("NODE_SECONDS", 0)))
-    if task.node.name == NODE:
+    if task.union.node.name == NODE:
         fail()
     with Path("made.txt").open("a") as made:
-        print(task.node.name, file=made)
+        made.write(f"{task.union.node.name}\n" * task.union.comm.is_leader)
     return subtree(task, *arguments)
 
 

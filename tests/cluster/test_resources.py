@@ -61,13 +61,6 @@ def test_ranks_divide_the_cores_of_a_host_but_not_those_of_a_task():
     assert resources.core_share(2) == 3
 
 
-def test_the_root_borrows_the_cores_of_its_hosts_ranks_within_the_jobs_grant():
-    comm = Communicator(0, range(16), on_host=frozenset(range(8)), cores=1)
-    assert comm.pooled_cores() == 8
-    os.environ["SLURM_CPUS_ON_NODE"] = "4"
-    assert comm.pooled_cores() == 4
-
-
 def test_a_job_has_a_task_a_node_unless_slurm_or_pbs_says_more(tmp_path):
     (tmp_path / "nodes").write_text("a\na\nb\n")
     counts = [resources.granted_tasks()]

@@ -1,16 +1,20 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from arbtree import codec, metrics
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import ShardsInMemory
-from arbtree.learners.bayes import Bayes
+from arbtree.learners.bayes import Bayes, BayesModel
 from arbtree.learners.boost.recipe import Boost
 from arbtree.learners.ensembles.vote import Mean
+from arbtree.learners.notation import parse_recipe
 from arbtree.learners.trees.cart import Cart
 from arbtree.learners.trees.id3 import Id3
-from arbtree.tree.grow import Growth, leaf_a_shard
-from arbtree.tree.merges import auto, candidates
+from arbtree.tree.merges import auto
+from arbtree.tree.merges.candidates import Candidate, Judge
+from arbtree.tree.merges.rule import Strategy
 from arbtree.tree.settings import TreeSettings
 from tests.samples import codes_of, dealt, noisy_rows, rows_of
 from tests.tree.test_grow import grown
@@ -64,10 +68,10 @@ def test_no_learner_sees_a_held_out_row():
     seen, held = set(), set()
 
     class Spy(Bayes):
-        def fit_watching(self, rows, held_out, seed):
+        def fit(self, rows, seed, held_out, *others):
             seen.update(rows.ids)
             held.update(held_out.ids)
-            return self.fit(rows, seed)
+            return super().fit(rows, seed)
 
     grown(dealt(noisy_rows(4000), 8), learner=Spy())
     assert len(held) > 300 and len(seen) + len(held) == 4000 and not seen & held
@@ -82,9 +86,9 @@ def test_the_models_in_a_node_are_bounded_whatever_the_number_of_shards(monkeypa
 def test_the_guard_overrules_only_on_evidence_and_then_prefers_the_cheaper_of_equals():
     good, poor = (Bayes().fit(noisy_rows(count), 0) for count in (3000, 12))
     held_out = noisy_rows(3000, seed=1)
-    rivals = [candidates.Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
-    assert candidates.cheapest_of_the_best(rivals, held_out).model is good
-    assert candidates.best(rivals, held_out[:20]).model is poor
+    rivals = [Candidate("", model, 1) for model in (poor, Mean((good,) * 8, (1.0,) * 8), good)]
+    assert Judge(held_out, Communicator(), lambda model: model).cheapest_of_the_best(rivals).model is good
+    assert Judge(held_out[:20], Communicator(), lambda model: model).best(rivals).model is poor
 
 
 def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
@@ -95,36 +99,48 @@ def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
     assert sampled.held_out_accuracy == pytest.approx(whole.held_out_accuracy, abs=0.04)
 
 
-def test_the_roots_children_learn_to_find_its_rows_where_leaves_are_too_small(monkeypatch):
-    monkeypatch.setattr(Boost, "comfortable_rows", 20_000)
-    root = grown(dealt(rare(200_000, 0), 32), learner=Boost(), cap=None).outline
-    learned = [node.learned_from for node in (root, root.children[0], root.children[0].children[0])]
-    assert learned == [20_000, 6250, 0]
+@pytest.mark.parametrize(
+    ("learner", "rows", "minority", "cap", "strategy", "root_cap"),
+    [
+        ("boost", 10_000_000, 0.4, None, Strategy.ONE_MODEL, 10_000_000),
+        ("boost", 500_000, 0.005, None, Strategy.ONE_MODEL, 500_000),
+        ("boost", 6_400_000, 0.01, None, Strategy.HARD_ROWS, 512_000),
+        ("standardize | boost", 6_400_000, 0.001, None, Strategy.HARD_ROWS, 250_000),
+        ("boost", 6_400_000, 0.4, 1, Strategy.ARBITERS, 200_000),
+        ("mix(boost, cart)", 6_400_000, 0.001, None, Strategy.ARBITERS, 250_000),
+        ("id3", 3200, 0.4, None, Strategy.ARBITERS, 3200),
+        ("wpebls", 320_000, 0.4, None, Strategy.ARBITERS, 30_000),
+    ],
+)
+def test_the_policy_is_the_manuals_table(learner, rows, minority, cap, strategy, root_cap):
+    scope = TreeSettings(parse_recipe(learner), cap=cap).scope(rows, 32, minority)
+    assert (scope.strategy, scope.root_cap) == (strategy, root_cap)
 
 
-def test_on_noisy_rows_in_small_shards_only_the_root_fits_an_arbiter(monkeypatch):
-    monkeypatch.setattr(Boost, "comfortable_rows", 2000)
-    root = grown(dealt(noisy_rows(8000), 16), learner=Boost(), cap=None).outline
-    assert [node.learned_from for node in root.walk() if node.children] == [2000] + [0] * 14
-    assert root.children[0].kept == "mean"
+@pytest.mark.parametrize("learner", ["bayes", "mix(id3, cart, bayes)"])
+def test_other_learners_get_an_arbiter_at_every_level_and_never_one_leaf_alone(learner):
+    root = grown(dealt(noisy_rows(1600), 8), learner=parse_recipe(learner), cap=None).outline
+    nodes = [node for node in root.walk() if node.children]
+    assert len(nodes) == 7 and all(node.learned_from and node.kept != "one child" for node in nodes)
 
 
-def test_a_root_with_room_for_many_shards_answers_alone(monkeypatch):
-    monkeypatch.setattr(Boost, "comfortable_rows", 1000)
-    shards = dealt(noisy_rows(8000), 16)
-    root = (
-        Growth(
-            shards,
-            shards.read(0).layout,
-            leaf_a_shard(shards),
-            TreeSettings(Boost()),
-            Communicator(),
-            room=3000,
-        )
-        .grow()
-        .outline
-    )
-    assert (root.kept, root.learned_from, root.children[0].kept) == ("arbiter", 3000, "one child")
-    assert sum(node.learned_from for node in root.walk() if not node.children) == pytest.approx(
-        1350, rel=0.05
-    )
+def test_a_member_of_a_mix_that_beats_the_tree_is_fitted_again_on_all_rows():
+    rng = np.random.default_rng(0)
+    codes, truth = rng.integers(1, 9, (1600, 2)), rng.integers(0, 2, (9, 9))
+    rows = rows_of(codes, truth[codes[:, 0], codes[:, 1]], ordered=[True] * 2)
+    tree = grown(dealt(rows, 32), learner=parse_recipe("mix(bayes, id3)"), cap=None)
+    assert codec.encode(tree.model) == codec.encode(Id3().fit(rows, 0))
+
+
+def test_no_slow_classifier_is_run_twice_on_a_row(monkeypatch):
+    def counted(model, rows):
+        runs.update((model, row) for row in rows.ids.tolist())
+        return probabilities(model, rows)
+
+    runs, probabilities, shards = Counter(), BayesModel.probabilities, dealt(noisy_rows(1600), 8)
+    monkeypatch.setattr(BayesModel, "cost", lambda *_: 1e4)
+    monkeypatch.setattr(BayesModel, "probabilities", counted)
+    tree = grown(shards, learner=Bayes())
+    assert len(runs) > 8 * 1600 and set(runs.values()) == {1}
+    monkeypatch.setattr("arbtree.tree.answers._SLOW", np.inf)
+    assert codec.encode(grown(shards, learner=Bayes())) == codec.encode(tree)

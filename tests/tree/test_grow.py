@@ -19,13 +19,14 @@ from tests.samples import dealt, noisy_rows, rows_of
 
 
 def grown(shards, leaves_of=leaf_a_shard, **settings):
+    counts = np.bincount(np.concatenate([rows.labels for rows in shards.parts]))
     return Growth(
         shards,
         shards.read(0).layout,
         leaves_of(shards),
         TreeSettings(**{"learner": Id3(), "cap": 1, **settings}),
         Communicator(),
-        0,
+        1 - counts.max() / counts.sum(),
     ).grow()
 
 

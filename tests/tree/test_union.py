@@ -11,7 +11,9 @@ from tests.samples import dealt, noisy_rows
 
 
 def union_of(rows, shards, seed=0):
-    return UnionSet(Node(1, tuple(range(shards))), dealt(rows, shards), range(shards), Communicator(), seed)
+    return UnionSet(
+        Node(1, tuple(range(shards))), dealt(rows, shards), rows.layout, range(shards), Communicator(), seed
+    )
 
 
 @given(st.integers(1, 9), st.integers(1, 700), st.floats(0, 1))
@@ -21,7 +23,7 @@ def test_the_selection_is_the_lowest_keys_of_the_whole_union_set(shards, cap, sh
     selected = union_of(rows, shards).select(lambda part: wanted[part.ids], cap)
     candidates = np.flatnonzero(wanted)
     keys = uniform_hashes(derive_seed(0, "arbiter"), candidates) / wanted[candidates]
-    assert selected.rows.ids.tolist() == sorted(candidates[np.argsort(keys)[:cap]])
+    assert sorted(selected.own.ids) == sorted(candidates[np.argsort(keys)[:cap]])
     assert selected.bar == (np.sort(keys)[cap] if len(keys) > cap else np.inf)
 
 
@@ -32,7 +34,7 @@ def test_classifying_stops_once_the_set_is_settled():
         classified.extend(rows.ids)
         return rows.ids % 10 == 0
 
-    assert len(union_of(noisy_rows(20_000), 4).select(every_tenth, 200).rows) == 200
+    assert union_of(noisy_rows(20_000), 4).select(every_tenth, 200).count == 200
     assert len(classified) == len(set(classified)) < 3500
 
 

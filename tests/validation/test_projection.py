@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,7 +7,7 @@ from hypothesis import strategies as st
 from arbtree.cluster.trace import Span
 from arbtree.training.timing import Timing
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.validation.projection import BANDWIDTH, Traffic, project
+from arbtree.validation.projection import Network, Traffic, project
 
 
 def serial_run(shards):
@@ -21,7 +20,7 @@ def serial_run(shards):
 
 
 def end(spans, shards, ranks, size=0):
-    projected = project(spans, Placement(shards, ranks), lambda _: Traffic(size, 0))
+    projected = project(spans, Placement(shards, ranks), Network(1e-4, 1e9), lambda _: Traffic(size, 0))
     return max(span.start + span.seconds for span in projected)
 
 
@@ -38,11 +37,11 @@ def test_a_full_tree_takes_a_fit_a_level_as_in_the_paper():
 
 def test_two_ranks_share_all_but_the_roots_fit_and_its_messages():
     spans = serial_run(4)[1]
-    assert end(spans, 4, 2, size=3 * BANDWIDTH) == pytest.approx(20 + 12 + 3 + 2 + 10, rel=0.001)
+    assert end(spans, 4, 2, size=1e9) == pytest.approx(20 + 12 + (2 + 1) + 2 + 10, rel=0.001)
 
 
-def test_the_roots_fit_is_shortened_by_its_crews_cores_down_to_its_longest_parts():
-    *spans, fit = sorted(serial_run(4)[1], key=lambda span: (span.node, span.activity))
-    shared = [*spans, replace(fit, shared_seconds=8, longest_seconds=3)]
-    saved = [end([*spans, fit], 4, ranks) - end(shared, 4, ranks) for ranks in (1, 2, 4)]
-    assert saved == pytest.approx([0, 4, 5])
+def test_a_shared_fit_divides_all_but_its_repeated_work_and_pays_for_its_collectives():
+    reads = [Span(0, "read", "0.0", shard, 0, 0, 0) for shard in range(4)]
+    fit = Span(0, "fit", "0.0", None, 0, 10, 10, shared_seconds=8, collectives=1000, collective_bytes=10**9)
+    expected = [10, 2 + 4 + (0.2 + 1), 2 + 2 + (0.4 + 1.5)]
+    assert [end([*reads, fit], 4, ranks) for ranks in (1, 2, 4)] == pytest.approx(expected, abs=0.01)

@@ -32,7 +32,6 @@ from arbtree.errors import UserError
 from arbtree.learners.notation import parse_grid
 from arbtree.metrics import rare_classes
 from arbtree.training.checkpoints import Checkpoints, digest
-from arbtree.training.memory import root_room
 from arbtree.tree.settings import TreeSettings
 from arbtree.validation.array_jobs import SETTING, Row, SweepHeader, combined, read_results
 from arbtree.validation.source import Source, open_source
@@ -189,9 +188,7 @@ def _cross_validate(
             *as_arguments(reading),
             *(["--memory", f"{memory / 2**20:f}M"] if memory else []),
         ]
-        header = vars(_sweep_header(folder.manifest, families, splits, memory)) | {
-            "train_on": shlex.join(train_on)
-        }
+        header = vars(_sweep_header(folder.manifest, families, splits)) | {"train_on": shlex.join(train_on)}
         show = sweep_table.printer(_settings(families), as_json, list(header) if fold else [])
 
         def validate(ranks: Communicator) -> list[Row]:
@@ -250,9 +247,7 @@ def _run(
     source: Source, families: Sequence[Family], splits: FoldPlan, memory: int | None, show: report.RowPrinter
 ) -> list[Row]:
     """A sweep has no output file to keep its work beside, so it uses the current folder if it may."""
-    checkpoints = Checkpoints.within(
-        Path(), (source.folder.manifest, repr((families, splits, memory))), source.comm
-    )
+    checkpoints = Checkpoints.within(Path(), (source.folder.manifest, repr((families, splits))), source.comm)
     sweep = Sweep(source, families, splits, checkpoints if os.access(".", os.W_OK) else Checkpoints(), memory)
     if source.suspected_time and source.comm.is_leader:
         report.note(_time_note(source.suspected_time))
@@ -301,11 +296,8 @@ def _settings(families: Sequence[Family]) -> list[Row]:
     return [_described(family.sharding, member) for family in families for member in family.members]
 
 
-def _sweep_header(
-    manifest: Manifest, families: Sequence[Family], splits: FoldPlan, memory: int | None
-) -> SweepHeader:
+def _sweep_header(manifest: Manifest, families: Sequence[Family], splits: FoldPlan) -> SweepHeader:
     settings = sorted(sweep_table.grouped(_settings(families), SETTING))
-    root_rows = {root_room(manifest, member, memory) for family in families for member in family.members}
-    key = codec.encode((manifest, repr((settings, sorted(root_rows), splits.folds, splits.repeats))))
+    key = codec.encode((manifest, repr((settings, splits.folds, splits.repeats))))
     criterion = "average_precision" if rare_classes(np.array(manifest.class_counts)).any() else "accuracy"
     return SweepHeader(splits.folds, splits.repeats, len(settings), criterion, digest(key)[:12])

@@ -22,6 +22,7 @@ from arbtree.data.tables.reading import MAX_SHARDS, Reading, Sharding
 from arbtree.data.temporary import scratch_folder
 from arbtree.errors import UserError
 from arbtree.training.timing import ACTIVITIES
+from arbtree.validation.projection import Network
 from arbtree.validation.runs import Run, TimedRuns
 from arbtree.validation.scaling import Speedup
 
@@ -34,6 +35,7 @@ _EXAMPLES = options.example(
     "arbtree speedup --launcher 'srun --mpi=pmi2' --no-baseline",
 )
 _COUNT = click.IntRange(1, MAX_SHARDS)
+_RATE = click.FloatRange(0, 1e9, min_open=True)
 
 
 @click.command(params=list(MODEL_OPTIONS), epilog=f"{recipes_help()}\n\n{_EXAMPLES}")
@@ -48,6 +50,8 @@ _COUNT = click.IntRange(1, MAX_SHARDS)
 @click.option(
     "--cores", type=_COUNT, metavar="N", help="More ranks are projected.  [default: the job's or machine's]"
 )
+@click.option("--latency", type=_RATE, default=2, metavar="µs", help="For projections; `doctor` measures it.")
+@click.option("--bandwidth", type=_RATE, default=10, metavar="GB/s", help="For projections, likewise.")
 @click.option("--baseline/--no-baseline", default=True, help="Also time one learner on all rows.")
 @reading_options
 @options.plot("the speed-up and a timeline of the ranks")
@@ -60,6 +64,8 @@ def speedup(
     ranks: Sequence[int] | None,
     launcher: str | None,
     cores: int | None,
+    latency: float,
+    bandwidth: float,
     baseline: bool,
     reading: Reading,
     plot: Path | None,
@@ -88,7 +94,7 @@ def speedup(
         alone = {name: given[name] for name in ("learner", "seed")}
         whole = _timed(runner, 1, _arguments("baseline", folder, alone)) if baseline else None
         train = _arguments("train", folder, given)
-        scaling = Speedup(folder, _timed(runner, 1, train), whole)
+        scaling = Speedup(folder, _timed(runner, 1, train), whole, Network(latency / 1e6, bandwidth * 1e9))
         show = report.json_lines() if as_json else report.running_table(COLUMNS)
         results = []
         for run, row in _results(scaling, runner, train, counts, cores):
@@ -103,10 +109,15 @@ def speedup(
 def _results(
     scaling: Speedup, runner: TimedRuns, train: Sequence[str], counts: Sequence[int], cores: int
 ) -> Iterator[tuple[Run, dict[str, Any]]]:
-    if sum(span.activity == "fit" for span in scaling.serial.spans) == 1:
-        report.note("One fit saw every row, which leaves other ranks idle. Use several shards and --cap 1.")
+    fits = [span for span in scaling.serial.spans if span.activity == "fit"]
+    if len({span.node for span in fits}) == 1 and not any(span.collectives for span in fits):
+        report.note("These rows are too few to divide, so ranks buy little. --cap 1 grows a tree anyway.")
     if counts[-1] > cores:
-        report.note(f"Figures for more ranks than the {cores} cores are projected from the run on one rank.")
+        network = f"{scaling.network.latency * 1e6:g} µs and {scaling.network.bandwidth / 1e9:g} GB/s"
+        report.note(
+            f"Figures for more ranks than the {cores} cores are projected from one rank, at {network}."
+        )
+    report.note("rows_that_fit comes from a formula, and is not measured.")
     for ranks in counts:
         run = projected = scaling.projected(ranks)
         if ranks <= cores:

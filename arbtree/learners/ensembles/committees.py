@@ -3,15 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import ClassVar
 
 import numpy as np
 
+from arbtree.collective import ALONE, Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.data.splits.folds import fold_of_each
 from arbtree.learners.ensembles.vote import Mean, Plurality
-from arbtree.learners.recipe import Model, Recipe, parameter, several
+from arbtree.learners.recipe import SILENT, Ability, LocalRecipe, Model, Monitor, Recipe, parameter, several
 
 
 def out_of_fold(recipe: Recipe, rows: Rows, folds: int, seed: int) -> np.ndarray:
@@ -25,7 +28,7 @@ def out_of_fold(recipe: Recipe, rows: Rows, folds: int, seed: int) -> np.ndarray
 
 
 @dataclass(frozen=True)
-class Committee(Recipe):
+class Committee(LocalRecipe):
     """`fit` is `join` on the members' fits, which a caller that already has them can pass itself."""
 
     folds: ClassVar[int] = 5  # that give the members' out-of-fold answers; 0 where `join` reads none
@@ -36,7 +39,7 @@ class Committee(Recipe):
     def comfortable_rows(self) -> int:  # type: ignore[override]
         return min(member.comfortable_rows for member in self.members)
 
-    def fit(self, rows: Rows, seed: int) -> Model:
+    def fit_alone(self, rows: Rows, seed: int) -> Model:
         answers = [out_of_fold(member, rows, self.folds, seed) for member in self.members if self.folds]
         return self.join([member.fit(rows, seed) for member in self.members], answers, rows, seed)
 
@@ -58,6 +61,25 @@ class Vote(Committee):
     ballot: str = parameter(
         "soft", "soft averages probabilities, hard counts answers", str, ("soft", "hard"), ("soft", "hard")
     )
+
+    @property
+    def abilities(self) -> Ability:  # type: ignore[override]
+        """Out-of-fold answers need all the rows in one place."""
+        return Ability(0) if self.folds else reduce(and_, (member.abilities for member in self.members))
+
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> Model:
+        if self.folds:
+            return super().fit(rows, seed, validation, group, monitor)
+        return self.join(
+            [member.fit(rows, seed, validation, group) for member in self.members], [], rows, seed
+        )
 
     def join(self, models: Sequence[Model], answers: Sequence[np.ndarray], rows: Rows, seed: int) -> Model:
         kind = Mean if self.ballot == "soft" else Plurality

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arbtree.collective import ALONE, Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.learners.ensembles.arbitration import Arbitration, different
 from arbtree.learners.ensembles.committees import Committee
-from arbtree.learners.recipe import Model, Recipe, several, slot
+from arbtree.learners.recipe import SILENT, Model, Monitor, Recipe, several, slot
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,15 @@ class Mix(Recipe):
         laps, place = divmod(turn, len(self.members))
         return self.members[place].for_turn(laps)
 
-    def fit(self, rows: Rows, seed: int) -> Model:
-        return self.members[0].fit(rows, seed)
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> Model:
+        return self.members[0].fit(rows, seed, validation, group, monitor)
 
     def cost(self, layout: FeatureLayout, rows: int) -> float:
         return self.members[0].cost(layout, rows)

@@ -22,7 +22,7 @@ from arbtree.learners.neighbours.value_differences import ValueDifferences
 from arbtree.learners.numerics.features import Features
 from arbtree.learners.numerics.shuffle import shuffled
 from arbtree.learners.numerics.tiles import by_batch
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import LocalRecipe, Model, parameter
 
 DISTANCES = ("euclidean", "manhattan", "value_difference")
 MAX_NEIGHBOURS = 1000
@@ -68,7 +68,7 @@ class KnnModel(Model):
 
 
 @dataclass(frozen=True)
-class Knn(Recipe):
+class Knn(LocalRecipe):
     """The vote of the nearest rows. Numbers keep their scale, so it usually follows standardize."""
 
     name = "knn"
@@ -78,7 +78,7 @@ class Knn(Recipe):
     distance: str = parameter("euclidean", "how rows are compared", str, DISTANCES, DISTANCES)
     weights: str = parameter("uniform", "distance divides each vote by its distance", str, _VOTES, _VOTES)
 
-    def fit(self, rows: Rows, seed: int) -> KnnModel:
+    def fit_alone(self, rows: Rows, seed: int) -> KnnModel:
         """The rows are shuffled, or in a file sorted by class the first class would win every tie."""
         rows = shuffled(rows, seed)
         known = Neighbourhood.of(rows, distance_named(self.distance, rows))

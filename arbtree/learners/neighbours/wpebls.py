@@ -15,7 +15,7 @@ from arbtree.learners.checks import are_places, bounded
 from arbtree.learners.neighbours.value_differences import ValueDifferences
 from arbtree.learners.numerics.scores import best_sharpness, logs, softmax
 from arbtree.learners.numerics.shuffle import shuffled
-from arbtree.learners.recipe import Model, Recipe, parameter
+from arbtree.learners.recipe import LocalRecipe, Model, parameter
 
 _STEP = 4096  # rows in a kernel call, which cannot be interrupted
 _SHARPNESSES = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0)
@@ -51,7 +51,7 @@ class WpeblsModel(Model):
 
 
 @dataclass(frozen=True)
-class Wpebls(Recipe):
+class Wpebls(LocalRecipe):
     """The nearest exemplar under value differences, with unreliable exemplars held at a distance."""
 
     name = "wpebls"
@@ -60,7 +60,7 @@ class Wpebls(Recipe):
 
     bins: int = parameter(10, "bins of a number", int, (2, 255), (4, 32))
 
-    def fit(self, rows: Rows, seed: int) -> WpeblsModel:
+    def fit_alone(self, rows: Rows, seed: int) -> WpeblsModel:
         layout, differences = rows.layout, ValueDifferences.learn(rows, self.bins)
         rows = shuffled(_without_duplicates(rows.weighted(rows.counts()), differences.pool), seed)
         counts, metric = rows.weights, differences.metric(layout)

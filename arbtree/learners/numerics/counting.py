@@ -7,27 +7,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import native_kernels as kernels
+from arbtree.collective import ALONE, Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
+from arbtree.learners.numerics.weights import ClassWeights
 
 if TYPE_CHECKING:
     from native_kernels.trees.histogram import Sample
 
 
-def whole_numbers(rows: Rows) -> tuple[Sample, float]:
+def whole_numbers(rows: Rows, group: Group = ALONE) -> tuple[Sample, float]:
     """The rows with integer weights, as histograms take them, and the integer that stands for one row."""
-    if rows.weights.min() == rows.weights.max():
-        return kernels.trees.histogram.Sample(rows.packed, np.ones(len(rows), np.int64)), 1.0
-    counts = rows.counts()
-    unit = 2.0 ** (48 - np.frexp(counts.sum())[1])
-    return kernels.trees.histogram.Sample(rows.packed, np.ceil(counts * unit).astype(np.int64)), unit
+    classes = ClassWeights.of(rows, group)
+    unit = 1.0 if classes.are_even else 2.0 ** (48 - np.frexp(classes.totals.sum())[1])
+    amounts = np.ceil(rows.weights / classes.one_row * unit).astype(np.int64)
+    return kernels.trees.histogram.Sample(rows.packed, amounts), unit
 
 
-def class_counts(rows: Rows) -> np.ndarray:
-    """[bin, class], in rows."""
-    sample, unit = whole_numbers(rows)
-    labels = rows.labels.astype(np.uint16)
-    return kernels.trees.histogram.by_class(rows.layout.packing, sample, labels, rows.layout.classes) / unit
+def class_counts(rows: Rows, group: Group = ALONE) -> np.ndarray:
+    """[bin, class] over the rows of all members, in rows."""
+    (sample, unit), labels = whole_numbers(rows, group), rows.labels.astype(np.uint16)
+    group.sum(
+        sums := kernels.trees.histogram.by_class(rows.layout.packing, sample, labels, rows.layout.classes)
+    )
+    return sums / unit
 
 
 def attribute_of_bins(layout: FeatureLayout) -> np.ndarray:

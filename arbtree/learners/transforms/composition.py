@@ -11,7 +11,7 @@ from arbtree.data.rows import Rows, concatenate
 from arbtree.data.schema import BASES
 from arbtree.errors import UserError, require
 from arbtree.learners.numerics.tiles import batches
-from arbtree.learners.recipe import parameter
+from arbtree.learners.recipe import Ability, parameter
 from arbtree.learners.transform import Mapping, Transform
 
 _LONGEST_WORD = 5
@@ -77,7 +77,7 @@ class Composition(Transform):
     """A sequence's middle bases, and counts of the short words in each of its halves."""
 
     name = "composition"
-    takes_millions = True
+    abilities = Ability.ALL
 
     k: int = parameter(3, "bases in a word", int, (1, _LONGEST_WORD), (2, 4))
     keep: int = parameter(60, "middle bases that stay as they are", int, (0, 10**9))

@@ -14,7 +14,7 @@ from arbtree.errors import require
 from arbtree.learners.checks import bounded
 from arbtree.learners.numerics.features import Features, likely_width
 from arbtree.learners.numerics.tiles import batches, by_batch, tiled, untiled
-from arbtree.learners.recipe import parameter
+from arbtree.learners.recipe import Ability, parameter
 from arbtree.learners.transform import Mapping, Transform, Unchanged
 from arbtree.learners.transforms.derived import Derived, of_numbers
 
@@ -49,6 +49,7 @@ class Pca(Transform):
     """The principal components of the numbers and the categories' flags. It usually follows standardize."""
 
     name = "pca"
+    abilities = Ability.ALL
 
     keep: int | None = parameter(
         None, "how many; by default enough for 95% of the variance", int, (1, 10**6), (2, 60)

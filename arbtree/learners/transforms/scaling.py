@@ -10,7 +10,7 @@ from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.errors import require
 from arbtree.learners.numerics.moments import LARGEST, finite_range, mean_and_deviation
-from arbtree.learners.recipe import parameter
+from arbtree.learners.recipe import Ability, parameter
 from arbtree.learners.transform import Mapping, Transform
 from arbtree.learners.transforms.derived import Derived
 
@@ -95,6 +95,8 @@ class ScaledByRow(Derived):
 
 @dataclass(frozen=True)
 class Scaling(Transform):
+    abilities = Ability.ALL
+
     over: str = parameter(
         "feature", "what shares a scale: a column, all numbers, or a row's", str, _SPANS, _SPANS
     )

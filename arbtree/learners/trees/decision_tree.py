@@ -10,16 +10,17 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import ByteTable, FloatTable, Ints, stored
+from arbtree.collective import Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.errors import require
 from arbtree.learners.checks import are_places, are_shares
 from arbtree.learners.numerics.counting import whole_numbers
 from arbtree.learners.recipe import Model
+from arbtree.learners.trees.growing import grow_unpruned, sums_by_leaf
 
 if TYPE_CHECKING:
-    from native_kernels.trees.grower import Limits, Splits
-    from native_kernels.trees.impurity import Rule
+    from native_kernels.trees.grower import Splits
 
 _PRIOR = 0.5  # rows that a leaf borrows from its parent: too few to outvote one of its own
 
@@ -70,18 +71,6 @@ def check_splits(
     require(((leaf >= 0) & (leaf <= places)).all() and are_places(attribute, len(layout.sizes)), fault)
 
 
-def rule_and_limits(
-    layout: FeatureLayout, measure: int, unit: float, min_leaf: int, depth: int | None
-) -> tuple[Rule, Limits]:
-    """For a tree that tries every split. `unit` is the amount that stands for one row."""
-    unlimited, least = kernels.trees.grower.UNLIMITED, min(int((min_leaf - 1) * unit) + 1, 2**62)
-    counted = layout.bins * layout.classes // len(layout.sizes)  # a histogram for fewer rows is mostly empty
-    limits = kernels.trees.grower.Limits(
-        unlimited, depth or unlimited, 2 * min_leaf if unit == 1 else 2, counted
-    )
-    return kernels.trees.impurity.Rule(measure, int(unit), least, 0, 0, 0), limits
-
-
 @dataclass(frozen=True, eq=False)
 class GrownTree:
     """A tree before pruning, with the class counts of its training rows."""
@@ -90,13 +79,9 @@ class GrownTree:
     nodes: np.ndarray  # [node, class], see kernels.trees.classification.climb
 
     @classmethod
-    def grow(cls, rows: Rows, measure: int, min_leaf: int, depth: int | None) -> GrownTree:
-        sample, unit = whole_numbers(rows)
-        rule, limits = rule_and_limits(rows.layout, measure, unit, min_leaf, depth)
-        splits, leaves = kernels.trees.classification.grow_tree(
-            rows.layout.packing, sample, rows.labels.astype(np.uint16), rows.layout.classes, rule, limits
-        )
-        return cls(splits, _node_counts(splits, leaves, rows.weighted(sample.amounts / unit)))
+    def grow(cls, rows: Rows, measure: int, min_leaf: int, depth: int | None, group: Group) -> GrownTree:
+        splits, counts = grow_unpruned(rows, measure, min_leaf, depth, group)
+        return cls(splits, kernels.trees.classification.climb(splits.leaf, counts))
 
     def model(self) -> DecisionTree:
         leaf, attribute, members = (array.copy() for array in self.splits)
@@ -109,10 +94,12 @@ class GrownTree:
         """[split] the fall in Gini impurity, times the rows."""
         return kernels.trees.pruning.gains(self.nodes, self.nodes, 0.0)
 
-    def gains_on(self, rows: Rows) -> np.ndarray:
+    def gains_on(self, rows: Rows, group: Group) -> np.ndarray:
         """[split] the fall in the squared error of other rows. On the training rows that is Gini's."""
-        leaves = Branches(*self.splits).leaves_of(rows)
-        return kernels.trees.pruning.gains(self.nodes, _node_counts(self.splits, leaves, rows), _PRIOR)
+        leaves, (sample, unit) = Branches(*self.splits).leaves_of(rows), whole_numbers(rows, group)
+        group.sum(sums := sums_by_leaf(self.splits, leaves, rows, sample.amounts))
+        tested = kernels.trees.classification.climb(self.splits.leaf, sums / unit)
+        return kernels.trees.pruning.gains(self.nodes, tested, _PRIOR)
 
     def pruned(self, price: float) -> GrownTree:
         """By cost-complexity, where a leaf costs `price`."""
@@ -121,14 +108,6 @@ class GrownTree:
         leaf, attribute, members = (array[kept] for array in self.splits)
         splits = kernels.trees.grower.Splits(renumbered[leaf], attribute, members)
         return GrownTree(splits, self.nodes[np.r_[True, kept.repeat(2)]])
-
-
-def _node_counts(splits: Splits, leaves: np.ndarray, rows: Rows) -> np.ndarray:
-    classes, cells = rows.layout.classes, (len(splits.leaf) + 1) * rows.layout.classes
-    counts = np.bincount(leaves * np.int64(classes) + rows.labels, rows.weights, cells)
-    return kernels.trees.classification.climb(
-        splits.leaf, counts.reshape(-1, classes).astype(float, copy=False)
-    )
 
 
 def growing_cost(layout: FeatureLayout, rows: int) -> float:

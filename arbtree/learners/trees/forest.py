@@ -10,6 +10,7 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Floats, Ints, stored
+from arbtree.collective import ALONE, Group, all_rows, shared_out
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
 from arbtree.data.seeds import derive_seed, uniform_hashes
@@ -17,8 +18,9 @@ from arbtree.errors import require
 from arbtree.learners.checks import are_places, are_shares
 from arbtree.learners.ensembles.vote import Constant
 from arbtree.learners.numerics.counting import whole_numbers
-from arbtree.learners.recipe import Model, Recipe, parameter
-from arbtree.learners.trees.decision_tree import Branches, rule_and_limits
+from arbtree.learners.recipe import SILENT, Ability, Model, Monitor, Recipe, parameter
+from arbtree.learners.trees.decision_tree import Branches
+from arbtree.learners.trees.growing import rule_and_limits
 
 if TYPE_CHECKING:
     from native_kernels.trees.grower import Splits
@@ -87,6 +89,7 @@ class Forest(Recipe):
     """The mean of unpruned trees that each draw their rows and attributes at random."""
 
     name = "forest"
+    abilities = Ability.IN_PLACE
     reads_numbers = False
     comfortable_rows = 100_000
 
@@ -99,7 +102,16 @@ class Forest(Recipe):
         None, "the fewest rows in a leaf; by default 1 for each 25,000", int, (1, 10**9), (1, 8)
     )
 
-    def fit(self, rows: Rows, seed: int) -> ForestModel:
+    def fit(
+        self,
+        rows: Rows,
+        seed: int,
+        validation: Rows | None = None,
+        group: Group = ALONE,
+        monitor: Monitor = SILENT,
+    ) -> ForestModel:
+        """Every member gets all the rows, and grows some of the trees."""
+        rows = all_rows(rows, group)
         layout, (sample, unit), labels = rows.layout, whole_numbers(rows), rows.labels.astype(np.uint16)
         min_leaf, tries = self.min_leaf or max(len(rows) // _FULLY_GROWN, 1), self._tries(layout)
         rule, limits = rule_and_limits(layout, kernels.trees.impurity.GINI, unit, min_leaf, None)
@@ -114,12 +126,12 @@ class Forest(Recipe):
                 drawn, own = _bootstrap(sample, labels, uniform_hashes(seed, rows.ids))
             seeded = rule._replace(seed=derive_seed(seed, "splits"))
             splits, leaves = kernels.trees.classification.grow_tree(
-                layout.packing, drawn, own, layout.classes, seeded, limits
+                layout.packing, drawn, own, layout.classes, seeded, limits, 0
             )
             return Voter.of(splits, leaves, own, drawn.amounts, layout.classes)
 
-        trees = tuple(grow(derive_seed(seed, "tree", tree)) for tree in range(self.trees))
-        return ForestModel(trees, Constant.of(rows))
+        trees = shared_out(lambda tree: grow(derive_seed(seed, "tree", tree)), self.trees, group)
+        return ForestModel(tuple(trees), Constant.of(rows))
 
     def cost(self, layout: FeatureLayout, rows: int) -> float:
         return self.trees * (6e-5 + 2.5e-9 * rows * rows.bit_length() * (2 + self._tries(layout)))

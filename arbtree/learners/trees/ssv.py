@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import native_kernels as kernels
+from arbtree.collective import ALONE, Group
 from arbtree.data.rows import Rows
 from arbtree.learners.trees.cart import Cart
 from arbtree.learners.trees.decision_tree import GrownTree
@@ -14,5 +15,5 @@ class Ssv(Cart):
 
     name = "ssv"
 
-    def grow(self, rows: Rows) -> GrownTree:
-        return GrownTree.grow(rows, kernels.trees.impurity.SEPARABILITY, self.min_leaf, self.depth)
+    def grow(self, rows: Rows, group: Group = ALONE) -> GrownTree:
+        return GrownTree.grow(rows, kernels.trees.impurity.SEPARABILITY, self.min_leaf, self.depth, group)

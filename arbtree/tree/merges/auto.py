@@ -1,146 +1,140 @@
 """The default merge: arbiters learn from weighted hard rows, and held-out rows decide what a node keeps."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from arbtree.data.rows import Rows
-from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.learners.ensembles.vote import Mean, Pool
-from arbtree.learners.recipe import Corrector, Model
-from arbtree.tree.merges import candidates
-from arbtree.tree.merges.candidates import Candidate
-from arbtree.tree.merges.rule import Merge, Subtree, Task
+from arbtree.learners.recipe import Ability, Corrector, Model, Recipe
+from arbtree.tree.merges.candidates import Candidate, Judge
+from arbtree.tree.merges.rule import Merge, Scope, Strategy, Subtree, Task
 from arbtree.tree.trained import ALL_ROWS, LEAF
-from arbtree.tree.union import Rule, SelectedRows, UnionSet
+from arbtree.tree.union import Rule, SelectedRows
 
 MOST_MEMBERS = 128  # above this a node drops children, so that messages grow only with the tree's depth
 _FLOOR = 0.3  # what every row is wanted for, as a share of the mean hardness
-_LEAST_HELD_OUT = 5000  # rows that a node gathers, if there are so many
-ROWS_PER_ERROR = 4  # a weighted sample of so many rows for each unit of hardness is as good as all rows
+_LEAST_HELD_OUT = 5000  # rows that a node judges by, if there are so many
+_ROWS_PER_EVENT = 8  # a weighted sample of so many for each row outside the largest class is as good as all
+_FEW = 0.25  # of all rows
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    held_out: Rows
-    hard: SelectedRows | None  # None where the node needs no arbiter
-    root_suffices: bool
+def policy(scope: Scope, recipes: Sequence[Recipe], minority: float, is_cap_given: bool) -> Scope:
+    """What the tree does. `minority` is the share of the rows that lie outside the largest class.
+
+    ONE_MODEL: all ranks fit one model on all rows, which no tree of that learner could beat.
+    HARD_ROWS: the tree finds the few hard rows, and the root's arbiter learns from those and answers alone.
+    ARBITERS: every node fits an arbiter, and keeps the best of what it then has.
+    """
+    if len(recipes) > 1 or Ability.SAMPLES_HARD_ROWS not in recipes[0].abilities:
+        return scope
+    hard_rows = math.ceil(_ROWS_PER_EVENT * minority * scope.rows)
+    root_cap = scope.root_cap if is_cap_given else max(scope.root_cap, hard_rows)
+    if root_cap >= (scope.rows if is_cap_given else _FEW * scope.rows):
+        return replace(scope, root_cap=scope.rows, strategy=Strategy.ONE_MODEL)
+    return replace(scope, root_cap=root_cap, strategy=Strategy.HARD_ROWS) if hard_rows <= root_cap else scope
 
 
 class Auto(Merge):
     validates = True
 
-    def leaf(self, task: Task, rows: Rows) -> Subtree:
-        held = task.holdout.holds(rows)
-        if task.is_root or held.all():
-            return super().leaf(task, rows)
-        learned, held_out = (_thinned(task, part) for part in (rows[~held], rows[held]))
-        model = task.recipe.fit_watching(learned, held_out, task.seed)
-        return candidates.scored(task.subtree(model, LEAF, len(learned)), held_out)
+    def leaf(self, task: Task) -> Subtree:
+        if task.is_root:
+            kept = ALL_ROWS if task.tree.strategy is Strategy.ONE_MODEL else LEAF
+            return task.subtree(task.fit(task.union.own_rows()), kept, len(task.union))
+        held = task.holdout.holds(rows := task.union.own_rows())
+        if held.all():
+            return super().leaf(task)
+        leaf = task.subtree(task.fit(rows[~held], rows[held]), LEAF, int(np.count_nonzero(~held)))
+        return replace(
+            leaf, outline=Judge(rows[held], task.union.comm, task.recalling).scored(leaf.outline, leaf.model)
+        )
 
-    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> _Evidence | None:
-        """Where the root alone can hold the hard rows of all shards, lower nodes only hand up a scorer."""
-        mean, comm = _mean(children), union.comm
-        rule = _by_hardness(mean, 0.01, task.holdout.holds)
-        sample = union.select(rule, max(_LEAST_HELD_OUT, task.cap // 4), "judges")
-        held_out = sample.weighted_up() if sample else None
-        with comm.trace.span("classify"):
-            difficulty = None if held_out is None else _difficulty(mean, held_out)
-        difficulty = float(comm.broadcast(difficulty))
-        holds_hard_rows = task.tree.rows * min(ROWS_PER_ERROR * difficulty, 0.5) <= task.tree.root_cap
-        rule = _by_hardness(mean, _FLOOR * difficulty, lambda rows: ~task.holdout.holds(rows))
-        cap = _rows_to_learn_from(task, holds_hard_rows)
-        hard = union.select(rule, cap) if cap else None
-        root_suffices = holds_hard_rows or task.tree.outgrows_leaves
-        return None if held_out is None else _Evidence(held_out, hard, root_suffices)
-
-    def join(self, task: Task, children: Sequence[Subtree], selection: _Evidence) -> Subtree:
-        choose = candidates.cheapest_of_the_best if task.is_root else candidates.best
-        kept = choose(list(_candidates(task, children, selection)), selection.held_out)
-        learned_from = len(selection.hard.rows) if selection.hard else 0
-        subtree = task.subtree(kept.model, kept.name, learned_from, children, kept.members)
-        return candidates.scored(subtree, selection.held_out)
-
-
-class AllRows(Auto):
-    """For a root with room for every row. Nothing below could add to its arbiter, so nothing is fitted."""
-
-    def leaf(self, task: Task, rows: Rows) -> Subtree:
-        return task.subtree(task.recipe.fit(rows, task.seed), ALL_ROWS, len(rows))
-
-
-def _thinned(task: Task, rows: Rows) -> Rows:
-    """Leaves that only find the root's rows need not be good. Together they get half as many as the root."""
-    if not task.tree.outgrows_leaves:
-        return rows
-    kept = math.ceil(len(rows) * task.tree.root_cap / (2 * task.tree.rows))
-    return rows[np.sort(np.argsort(uniform_hashes(derive_seed(task.seed, "thinning"), rows.ids))[:kept])]
+    def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
+        union, sizes = task.union, tuple(float(child.outline.rows) for child in children)
+        scorer = task.recalling(mean := Mean(tuple(child.model for child in children), sizes))
+        held_out = union.select(
+            _by_hardness(scorer, 0.01, task.holdout.holds), max(_LEAST_HELD_OUT, task.cap // 4), "judges"
+        )
+        judge = Judge(held_out.weighted_up(), union.comm, task.recalling)
+        alone = [Candidate("one child", child.model, child.members) for child in children]
+        base = Candidate("mean", mean, sum(child.members for child in children))
+        if task.tree.strategy is Strategy.HARD_ROWS and not task.is_root:
+            return _subtree(task, judge.least_loss(alone), 0, children, judge)
+        floor = _FLOOR * _difficulty(judge, mean)
+        hard = union.select(_by_hardness(scorer, floor, lambda rows: ~task.holdout.holds(rows)), task.cap)
+        if not hard.count:
+            return _subtree(task, base, 0, children, judge)
+        arbiter = Candidate("arbiter", task.fit(hard.weighted_up(), judge.own))
+        if task.tree.strategy is Strategy.HARD_ROWS:
+            return _subtree(task, judge.best([arbiter, base]), hard.count, children, judge)
+        base = judge.best(alone) if base.members >= MOST_MEMBERS else base
+        candidates = [_corrected(task, base, hard, judge), arbiter, base]
+        if task.is_root and task.cap == task.tree.rows:
+            return _or_on_all_rows(task, candidates, hard, children, judge)
+        choose = judge.cheapest_of_the_best if task.is_root else judge.best
+        return _subtree(task, choose(candidates), hard.count, children, judge)
 
 
-def _rows_to_learn_from(task: Task, holds_hard_rows: bool) -> int:
-    """0 for a node that fits no arbiter, since the root's would undo or outdo it."""
-    tree = task.tree
-    has_small_shards = 2 * tree.cap < tree.root_cap
-    if task.is_root or not (holds_hard_rows or has_small_shards):
-        return task.cap
-    # A small shard's leaf is too weak to find the root's rows among many, so the root's children learn to.
-    scouts = holds_hard_rows and has_small_shards and 4 * tree.root_cap < tree.rows < 3 * task.rows
-    return max(tree.cap, tree.root_cap // 4) if scouts else 0
+def _subtree(
+    task: Task, kept: Candidate, learned_from: int, children: Sequence[Subtree], judge: Judge
+) -> Subtree:
+    subtree = task.subtree(kept.model, kept.name, learned_from, children, kept.members)
+    return replace(subtree, outline=judge.scored(subtree.outline, kept.model))
 
 
-def _candidates(task: Task, children: Sequence[Subtree], evidence: _Evidence) -> Iterator[Candidate]:
-    """The most trusted first, since that one stands where the held-out rows are too few to judge."""
-    held_out, hard = evidence.held_out, evidence.hard
-    alone = [Candidate("one child", child.model, child.members) for child in children]
-    base = Candidate("mean", _mean(children), sum(child.members for child in children))
-    if hard is None or len(hard.rows) == 0:
-        yield from alone if evidence.root_suffices or base.members >= MOST_MEMBERS else (base, *alone)
-        return
-    weighted = hard.weighted_up()
-    arbiter = Candidate("arbiter", task.recipe.fit_watching(weighted, held_out, task.seed), 1)
-    if base.members >= MOST_MEMBERS:
-        base = candidates.best(alone, held_out)
-    if not evidence.root_suffices:
-        if isinstance(task.recipe, Corrector):
-            model = task.recipe.correct(base.model, weighted, held_out, task.seed)
-        else:
-            model = _pooled(task, base.model, hard.rows, held_out)
-        yield Candidate(f"{base.name} + arbiter", model, base.members + 1)
-    yield from (arbiter, base, *alone)
+def _or_on_all_rows(
+    task: Task, candidates: Sequence[Candidate], hard: SelectedRows, children: Sequence[Subtree], judge: Judge
+) -> Subtree:
+    """The root's arbiter has had every row. The best such learner stands unless clearly beaten."""
+    corrected, arbiter, base = candidates
+    affordable = [each for each in task.recipes if each != task.recipe and each.comfortable_rows >= task.cap]
+    recipes = {arbiter.model: task.recipe}
+    recipes |= {
+        task.fit(hard.own, judge.own, f"rival {at}", each): each for at, each in enumerate(affordable)
+    }
+    single = judge.least_loss([Candidate(ALL_ROWS, model) for model in recipes])
+    kept = judge.cheapest_of_the_best([single, corrected, base])
+    if kept is not single:
+        return _subtree(task, kept, hard.count, children, judge)
+    refitted = task.fit(task.union.own_rows(), name="all rows", recipe=recipes[single.model])
+    return replace(_subtree(task, single, task.cap, children, judge), model=refitted)
 
 
-def _pooled(task: Task, base: Model, hard: Rows, held_out: Rows) -> Model:
-    """An arbiter that stresses the hard rows gets one voice among all the leaves and arbiters below it."""
-    members, voices = (base.members, base.weights) if type(base) is Mean else ((base,), (1.0,))
-    share = 1 / (2 * len(task.node.shards) - 1)
+def _corrected(task: Task, base: Candidate, hard: SelectedRows, judge: Judge) -> Candidate:
+    """An arbiter that cannot start from `base` stresses the hard rows, and gets one voice among all below."""
+    name, model = f"{base.name} + arbiter", base.model
+    if isinstance(task.recipe, Corrector):
+        return Candidate(
+            name, task.fit(hard.weighted_up(), judge.own, "correction", init=model), base.members + 1
+        )
+    members, voices = (model.members, model.weights) if type(model) is Mean else ((model,), (1.0,))
+    share = 1 / (2 * len(task.union.node.shards) - 1)
     weights = (*((1 - share) * voice / sum(voices) for voice in voices), share)
-    pool = Pool((*members, task.recipe.fit_watching(hard, held_out, task.seed)), weights)
-    return candidates.calibrated(pool, held_out) if task.is_root else pool
+    pool = Pool((*members, task.fit(hard.own, judge.own, "voter")), weights)
+    return Candidate(name, judge.calibrated(pool) if task.is_root else pool, base.members + 1)
 
 
-def _mean(children: Sequence[Subtree]) -> Mean:
-    models, sizes = zip(*((child.model, float(child.outline.rows)) for child in children), strict=True)
-    return Mean(models, sizes)
-
-
-def _hardness(model: Model, rows: Rows) -> np.ndarray:
+def _hardness(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """sqrt(gradient² + hessian² / 4) of the log loss, by the score of the row's own class."""
-    own = model.probabilities(rows)[np.arange(len(rows)), rows.labels].astype(float).clip(0, 1)
+    own = probabilities[np.arange(len(labels)), labels].astype(float).clip(0, 1)
     return (1 - own) * np.sqrt(1 + own * own / 4)
 
 
-def _difficulty(model: Model, held_out: Rows) -> float:
+def _difficulty(judge: Judge, model: Model) -> float:
     """The mean hardness, with two hard rows added so that a few easy ones cannot pass for proof."""
-    counts = held_out.counts() if len(held_out) else held_out.weights
-    return ((_hardness(model, held_out) * counts).sum() + 2) / (counts.sum() + 2)
+    rows = judge.rows
+    counts = rows.counts() if len(rows) else rows.weights
+    return ((_hardness(judge.probabilities(model), rows.labels) * counts).sum() + 2) / (counts.sum() + 2)
 
 
 def _by_hardness(model: Model, floor: float, eligible: Rule) -> Rule:
     def wanted(rows: Rows) -> np.ndarray:
         among, wants = eligible(rows), np.zeros(len(rows))
-        wants[among] = np.minimum(1, (_hardness(model, rows[among]) + floor) / (1 + floor))
+        hardness = _hardness(model.probabilities(rows[among]), rows.labels[among])
+        wants[among] = np.minimum(1, (hardness + floor) / (1 + floor))
         return wants
 
     return wanted

@@ -10,7 +10,6 @@ from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.learners.ensembles.vote import Mean
 from arbtree.learners.recipe import Model
 from arbtree.tree.merges.rule import Merge, Subtree, Task
-from arbtree.tree.union import UnionSet
 
 _JUDGED_ON = 5000  # rows, about
 
@@ -19,27 +18,29 @@ _JUDGED_ON = 5000  # rows, about
 class VoteMerge(Merge):
     kind: type[Mean]
 
-    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Sequence[float]:
+    def weights(self, task: Task, children: Sequence[Subtree]) -> Sequence[float]:
         """Each leaf's weight."""
         return [1.0] * len(_voters(children))
 
-    def join(self, task: Task, children: Sequence[Subtree], selection: Sequence[float]) -> Subtree:
-        return task.subtree(self.kind(_voters(children), tuple(selection)), "vote", 0, children)
+    def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
+        return task.subtree(
+            self.kind(_voters(children), tuple(self.weights(task, children))), "vote", 0, children
+        )
 
 
 class WeightedVoteMerge(VoteMerge):
     """The root weighs each leaf by its accuracy on a sample of the other leaves' rows."""
 
-    def select(self, task: Task, children: Sequence[Subtree], union: UnionSet) -> Sequence[float]:
+    def weights(self, task: Task, children: Sequence[Subtree]) -> Sequence[float]:
         if not task.is_root:
-            return super().select(task, children, union)
-        voters = _voters(children)
+            return super().weights(task, children)
+        union, voters = task.union, _voters(children)
 
         def tally(rows: Rows, shard: int) -> np.ndarray:
-            rows = rows[uniform_hashes(derive_seed(task.seed, "judges"), rows.ids) < _JUDGED_ON / task.rows]
+            rows = rows[uniform_hashes(derive_seed(union.seed, "judges"), rows.ids) < _JUDGED_ON / len(union)]
             right = [rows.weights[voter.classify(rows) == rows.labels].sum() for voter in voters]
             return np.array([right, [rows.weights.sum()] * len(voters)]) * (
-                np.array(task.node.shards) != shard
+                np.array(union.node.shards) != shard
             )
 
         right, tried = sum(union.map(tally), np.zeros((2, len(voters))))

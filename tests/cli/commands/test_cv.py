@@ -251,13 +251,12 @@ def test_uncapped_trees_on_32_shards_of_splice_junctions_match_their_baselines(a
         assert tree["accuracy"] > baseline["accuracy"] - 0.025 and tree["largest_arbiter_share"] < 0.2
 
 
-def test_a_setting_does_not_inherit_leaves_that_another_fitted_on_samples(arbtree, monkeypatch):
-    monkeypatch.setattr("arbtree.learners.boost.recipe.Boost.comfortable_rows", 100)
+def test_a_setting_scores_the_same_beside_one_that_fits_a_single_model(arbtree):
     rng = np.random.default_rng(0)
     lines = (f"{a:.2f},{b:.2f},{a + b + noise > 2.9}\n" for a, b, noise in rng.normal(size=(4000, 3)))
     Path("rare.csv").write_text("a,b,class\n" + "".join(lines))
     arguments = "cv", "rare.csv", "--shards", 16, "--fold", 1, "--json", "--cap"
-    sampled, capped = rows_of(arbtree(*arguments, "auto,1"))
+    single, capped = rows_of(arbtree(*arguments, "auto,1"))
     (alone,) = rows_of(arbtree(*arguments, "1"))
-    assert 4 / 16 < sampled["largest_arbiter_share"] < 1
+    assert single["largest_arbiter_share"] == 1
     assert capped["log_loss"] == alone["log_loss"]

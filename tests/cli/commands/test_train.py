@@ -1,5 +1,5 @@
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -39,15 +39,15 @@ def test_a_trace_shows_the_papers_division_of_work(arbtree, mpirun, table, tmp_p
     assert arbtree("shard", table, "--shards", 8).status == 0
     assert mpirun(8, "train", "--learner", "id3", "--merge", "different", "--trace", "trace.jsonl").output
     spans = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
-    ranks = defaultdict(set)
+    fitting = defaultdict(Counter)
     for span in spans:
-        ranks[span["activity"], span["node"].partition(".")[0]].add(span["rank"])
-    assert [ranks["fit", level] for level in "0123"] == [{*range(8)}, {0, 2, 4, 6}, {0, 4}, {0}]
+        fitting[span["node"]][span["rank"]] += span["cpu_seconds"] * (span["activity"] == "fit")
+    assert [fitting[node].most_common(1)[0][0] for node in ("0.3", "1.6", "2.4", "3.0")] == [3, 6, 4, 0]
     assert all(span["shard"] in (None, span["rank"]) for span in spans)
     for level in "123":
         own = {span["shard"] for span in spans if span["activity"] == "classify" and span["node"][0] == level}
         assert own >= {*range(8)}
-    assert {span["sent"] for span in spans if span["node"]} == {"", "Subtree", "SelectedRows", "int", "bool"}
+    assert {"Subtree", "DecisionTree"} < {span["sent"] for span in spans}
 
 
 def test_a_slow_subtree_does_not_hold_up_the_other(arbtree, mpirun, table, tmp_path):
@@ -58,8 +58,8 @@ def test_a_slow_subtree_does_not_hold_up_the_other(arbtree, mpirun, table, tmp_p
         "from arbtree.tree.merges.rule import Task\n"
         "subtree, flag = Task.subtree, pathlib.Path('flag')\n"
         "def held(task, *arguments):\n"
-        "    if task.node.name == '2.4': flag.touch()\n"
-        "    while task.node.name == '0.0' and not flag.exists(): time.sleep(0.01)\n"
+        "    if task.union.node.name == '2.4': flag.touch()\n"
+        "    while task.union.node.name == '0.0' and not flag.exists(): time.sleep(0.01)\n"
         "    return subtree(task, *arguments)\n"
         "Task.subtree = held\n"
         "main()\n"

@@ -19,7 +19,7 @@ def test_scoring_by_tiles_equals_following_each_split(rows):
             values = rows.packed[:, rows.layout.packing.byte[model.attribute[split]]]
             member = model.members[split, values % 16 + values // 128 * 16] >> values // 16 % 8 & 1
             leaves[(leaves == model.leaf[split]) & (member == 1)] = split - first + 1
-        scores[:, output] += model.steps[first + tree + leaves]
+        scores[:, output] += model.leaf_values[first + tree + leaves]
     np.testing.assert_allclose(model.probabilities(rows), softmax(scores, axis=1), atol=1e-5)
 
 

@@ -164,6 +164,6 @@ def test_prototypes_carry_the_weight_of_their_class():
 
 def test_a_learner_behind_a_transform_stops_on_the_rows_that_are_held_out_for_it():
     rows, held_out = noisy_rows(1000), noisy_rows(300, seed=1)
-    piped = parse_recipe("standardize | rescale | boost").fit_watching(rows, held_out, 0)
-    plain = parse_recipe("boost").fit_watching(rows, held_out, 0)  # scaling changes no bin
+    piped = parse_recipe("standardize | rescale | boost").fit(rows, 0, held_out)
+    plain = parse_recipe("boost").fit(rows, 0, held_out)  # scaling changes no bin
     np.testing.assert_array_equal(piped.probabilities(rows), plain.probabilities(rows))
