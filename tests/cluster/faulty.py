@@ -1,15 +1,17 @@
 """arbtree, where each node that is made adds its name to made.txt, and FAULT=NODE:WHAT spoils one."""
 
+import itertools
 import os
 import signal
 import time
 from pathlib import Path
 
 from arbtree.cli.main import main
+from arbtree.cluster.communicator import Communicator
 from arbtree.tree.merges.rule import Task
 
 NODE, _, WHAT = os.environ.get("FAULT", "").partition(":")
-subtree = Task.subtree
+subtree, add_up, sums_made = Task.subtree, Communicator.sum, itertools.count()
 
 
 def fail():
@@ -22,12 +24,19 @@ def fail():
 
 def spoiled(task, *arguments):
     time.sleep(float(os.environ.get("NODE_SECONDS", 0)))
-    if task.union.node.name == NODE:
+    if task.union.node.name == NODE and task.union.comm.is_leader:
         fail()
     with Path("made.txt").open("a") as made:
         made.write(f"{task.union.node.name}\n" * task.union.comm.is_leader)
     return subtree(task, *arguments)
 
 
-Task.subtree = spoiled
+def spoiled_sum(comm, sums):
+    """NODE may also be the number of one of the last rank's collectives."""
+    if str(next(sums_made)) == NODE and comm.place == comm.size - 1:
+        fail()
+    add_up(comm, sums)
+
+
+Task.subtree, Communicator.sum = spoiled, spoiled_sum
 main()

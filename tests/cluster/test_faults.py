@@ -1,5 +1,6 @@
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,21 @@ def test_a_stopped_job_resumes_on_other_ranks_with_only_what_it_lacks(
     made = nodes_made()
     assert len(made) == 15 - len(saved) and not saved & set(made)
     assert Path("model.arb").read_bytes() == model and not list(Path().glob(".arbtree*"))
+
+
+@pytest.mark.parametrize(("fault", "words"), [("exception", "a learner's fault"), ("SIGKILL", "")])
+def test_a_fault_inside_a_shared_fit_ends_the_job_and_the_rerun_gives_the_same_bytes(
+    arbtree, mpirun, monkeypatch, fault, words
+):
+    assert arbtree("shard", faults.write_table("large.csv", 101_000), "--shards", 4).status == 0
+    train = "train", "--learner", "boost(rounds=40)"
+    assert arbtree(*train, "-o", "whole.arb").output
+    monkeypatch.setenv("FAULT", f"400:{fault}")
+    stopped = mpirun(2, *train, program=FAULTY, timeout=60)
+    assert time.time() - Path("fault").stat().st_mtime < 10
+    assert stopped.status and words in stopped.stderr and all_have_ended()
+    assert fault == "SIGKILL" or (stopped.status, stopped.stdout) == (1, "")
+    assert mpirun(3, *train).output and Path("model.arb").read_bytes() == Path("whole.arb").read_bytes()
 
 
 def test_other_options_neither_use_nor_remove_saved_nodes(arbtree, mpirun, model, monkeypatch):
