@@ -16,9 +16,11 @@ from arbtree.cluster.communicator import Communicator
 from arbtree.data.temporary import scratch_folder
 from arbtree.learners.transforms.composition import Composition
 from arbtree.search.schemes import defaults
+from arbtree.serving.one_row import RowScorer
+from arbtree.tree.trained import load_tree
 
 _ROWS = 600
-_GENES = 40
+_GENES = 60
 _EXON, _INTRON = 150, 100  # bases
 
 
@@ -28,9 +30,13 @@ def warm_up(program: click.Command, cores: int) -> None:
     with scratch_folder() as folder, chdir(folder), _quietly():
         _write_table(Path("two.csv"), 2, random)
         _write_table(Path("three.csv"), 3, random)
+        _write_sparse_table(Path("sparse.libsvm"), random)
         _write_genome(Path("genome.fa"), Path("genes.gtf"), random)
         for command in _commands():
             program.main(command, obj=Communicator(cores=cores), standalone_mode=False)
+        RowScorer(load_tree(Path("served.arb"))).score(
+            {"number": 0, "colour": "red", "town": "", "sequence": "A" * 20}
+        )
 
 
 def _commands() -> Iterator[list[str]]:
@@ -41,11 +47,15 @@ def _commands() -> Iterator[list[str]]:
             yield ["train", *options]
             yield ["predict", "model.arb", table]
             yield ["evaluate", "model.arb", "shards"]
+    yield ["train", "-o", "served.arb"]
     pipelines = [f"{step} | bayes" for step in defaults("transform") if not isinstance(step, Composition)]
     pipelines += [f"select(rank={ranking}) | bayes" for ranking in defaults("ranking")]
     for recipe in [*map(str, defaults("classifier")), *pipelines]:
         yield ["train", "--learner", recipe]
         yield ["evaluate", "model.arb", "shards"]
+    yield ["train", "sparse.libsvm", "--learner", "bayes"]
+    yield ["train-sites", "genome.fa", "genes.gtf"]
+    yield ["scan", "model.arb", "genome.fa"]
     yield ["sites", "genome.fa", "genes.gtf", "--shards", "2", "--force"]
     for recipe in "boost", "composition | boost":
         yield ["train", "--learner", recipe]
@@ -76,6 +86,12 @@ def _write_table(path: Path, classes: int, random: np.random.Generator) -> None:
     }
     rows = [columns, *zip(*columns.values(), strict=True)]
     path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+def _write_sparse_table(path: Path, random: np.random.Generator) -> None:
+    """With so many rare features that they are bundled."""
+    rows = [np.unique(random.integers(1, 3 * _ROWS, 40)) for _ in range(_ROWS)]
+    path.write_text("".join(f"{row[0] % 2} {' '.join(f'{at}:1' for at in row)}\n" for row in rows))
 
 
 def _write_genome(genome: Path, annotation: Path, random: np.random.Generator) -> None:

@@ -126,6 +126,25 @@ def test_eight_ranks_on_a_cold_cache_compile_each_kernel_once(shell, model, tmp_
     assert result.stderr.count("Compiling") == 1 and Path("model.arb").read_bytes() == model
 
 
+def test_after_doctor_compile_a_first_job_needs_no_further_kernel(shell, arbtree):
+    """Loading a kernel from the cache, like compiling it, goes through its dispatcher's `compile`."""
+    Path("count.py").write_text(
+        "import sys\n"
+        "from numba.core.dispatcher import Dispatcher\n"
+        "from arbtree.cli.main import run\n"
+        "from arbtree.cluster.communicator import Communicator\n"
+        "needed, compile = [], Dispatcher.compile\n"
+        "Dispatcher.compile = lambda kernel, types: needed.append(kernel) or compile(kernel, types)\n"
+        "for command in sys.argv[1:]:\n"
+        "    needed.clear()\n"
+        "    print(run(command.split(), Communicator()).announce(), bool(needed), file=open('needed', 'a'))\n"
+    )
+    write_table("table.csv", 120_000)
+    commands = "doctor --compile", "train table.csv", "predict model.arb table.csv"
+    result = shell("", *commands, program=[sys.executable, "count.py"])
+    assert Path("needed").read_text().splitlines() == ["0 True", "0 False", "0 False"], result.stderr
+
+
 def test_a_read_only_install_works_with_a_read_only_home(shell, model, tmp_path):
     folders = BATCH.parents[1], Path(sys.prefix), Path.home()
     frozen = "".join(

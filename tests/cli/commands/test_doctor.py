@@ -1,10 +1,9 @@
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
-from tests.cluster.faults import write_table
+from arbtree.cli.commands import doctor
 
 
 def test_doctor_has_two_ranks_exchange_a_message(arbtree, monkeypatch):
@@ -23,23 +22,7 @@ def test_doctor_fails_with_an_mpirun_whose_ranks_cannot_meet(arbtree, monkeypatc
     assert "exchange" in result.error and "MPI sees 1" in result.stdout
 
 
-def test_after_compile_a_first_job_needs_no_further_kernel(tmp_path):
-    """Loading a kernel from the cache, like compiling it, goes through its dispatcher's `compile`."""
-    script = """
-import sys
-from numba.core.dispatcher import Dispatcher
-from arbtree.cli.main import run
-from arbtree.cli.commands import doctor
-from arbtree.cluster.communicator import Communicator
-
-needed, compile = [], Dispatcher.compile
-Dispatcher.compile = lambda kernel, types: needed.append(kernel) or compile(kernel, types)
-doctor.check_ranks = doctor.check_host = lambda comm: []
-for command in sys.argv[1:]:
-    needed.clear()
-    print(run(command.split(), Communicator()).announce(), bool(needed), file=open("needed", "a"))
-"""
-    write_table(tmp_path / "table.csv")
-    commands = "doctor --compile", "train table.csv", "predict model.arb table.csv"
-    run = subprocess.run([sys.executable, "-c", script, *commands], cwd=tmp_path, capture_output=True)
-    assert (tmp_path / "needed").read_text().splitlines() == ["0 True", "0 False", "0 False"], run.stderr
+def test_compile_runs_every_command_that_it_knows_quietly_and_leaves_no_file(arbtree, monkeypatch):
+    monkeypatch.setattr(doctor, "check_ranks", lambda comm: [])
+    result = arbtree("doctor", "--compile", "--json")
+    assert "checks" in json.loads(result.stdout) and "rows" not in result.stderr and not any(Path().iterdir())
