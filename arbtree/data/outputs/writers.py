@@ -77,9 +77,11 @@ class Delimited:
     def _lines(self, columns: Sequence[pa.Array]) -> Piece:
         """Arrow's own writer would put every text in quotes, which `cut` and `awk` then hand on."""
         cells, formulas = zip(*map(self._cells, columns), strict=True)
-        rows = pc.binary_join_element_wise(*cells, _text(self.separator), null_handling="replace")
-        _, offsets, text = (lines := _wrapped("", rows, "\n")).buffers()
-        data = np.frombuffer(text, np.uint8, np.frombuffer(offsets, np.int64)[len(lines)])
+        lines = pc.binary_join_element_wise(*cells, _text(""), _text(self.separator), null_handling="replace")
+        _, offsets, text = lines.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(lines) + 1)
+        data = np.frombuffer(text, np.uint8, bounds[-1]).copy()
+        data[bounds[1:] - 1] = ord("\n")  # in place of the separator before the added, empty cell
         return Piece(data, sum(flags.true_count for flags in formulas))
 
     def _cells(self, column: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -58,8 +58,11 @@ class SpillFile:
 
 def _as_runs(rising: np.ndarray) -> pa.Array:
     """Numbers that mostly rise by one take next to no space in this form."""
+    if rising[-1] - rising[0] == len(rising) - 1:
+        return pa.RunEndEncodedArray.from_arrays(pa.array([len(rising)], pa.int32()), rising[:1])
     return pc.run_end_encode(rising - np.arange(len(rising)))
 
 
 def _from_runs(runs: pa.Array) -> np.ndarray:
-    return pc.run_end_decode(runs).to_numpy() + np.arange(len(runs))
+    lengths = np.diff(runs.run_ends.to_numpy(), prepend=0)
+    return runs.values.to_numpy().repeat(lengths) + np.arange(len(runs))

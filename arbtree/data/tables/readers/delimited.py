@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from arbtree.data.tables.cells import flags, quoted
+from arbtree.data.tables.cells import bytes_of, flags, quoted
 from arbtree.data.tables.numbers import Notation
 from arbtree.data.tables.readers.dialect import LINE_END, Dialect, matched
 from arbtree.data.tables.readers.files import File
@@ -89,8 +89,7 @@ def _pieces(file: File, layout: FileLayout) -> Iterator[bytes]:
     text = _below(file, layout.above, chunks)
     for chunk in chunks:
         # The last line waits for the next chunk, which may hold the rest of it, or of its line end.
-        filled = len(text.rstrip(b"\r\n"))
-        end = max(text.rfind(b"\n", 0, filled), text.rfind(b"\r", 0, filled)) + 1
+        end = _last_line_start(text)
         whole = layout.dialect.whole_rows(piece := text[:end])
         if whole:
             yield piece[:whole]
@@ -103,6 +102,15 @@ def _pieces(file: File, layout: FileLayout) -> Iterator[bytes]:
             yield text[:whole]
         if whole < len(text):
             raise _UnclosedError(text[whole:])
+
+
+def _last_line_start(text: bytes) -> int:
+    """Blank lines do not count. It looks at no more of the text than it must."""
+    filled = len(text)
+    while filled and text[filled - 1] in b"\r\n":
+        filled -= 1
+    newline = text.rfind(b"\n", 0, filled)
+    return max(newline, text.rfind(b"\r", newline + 1, filled)) + 1
 
 
 def _below(file: File, lines: int, chunks: Iterator[bytes]) -> bytes:
@@ -188,6 +196,8 @@ def _headers(batch: pa.RecordBatch, names: tuple[str, ...]) -> np.ndarray:
     # Where there is one column, or they are numbered as pandas does, a row of data may well equal the header.
     if len(names) == 1 or all(name.isdecimal() or name == unnamed(place) for place, name in enumerate(names)):
         return np.zeros(len(batch), bool)
+    if names[0] != unnamed(0) and names[0].encode() not in bytes_of(batch.column(0))[0].tobytes():
+        return np.zeros(len(batch), bool)  # far quicker than a look at each cell
 
     def is_name(position: int, name: str) -> pa.Array:
         spellings = ["", None] if name == unnamed(position) else [f"\ufeff{name}", f'\ufeff"{name}"']
