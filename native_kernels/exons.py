@@ -19,7 +19,9 @@ _STEP = 6  # bases between the stored sums of a frame
 _STEPS = FRAME_REACH // _STEP
 FRAME_SUMS = _STEPS + 1
 _NEAR = 96 // _STEP
-_TAA, _TAG, _TGA, _ATG, _CG = 48, 50, 56, 14, 6
+STOP_CODONS = 48, 50, 56  # TAA, TAG and TGA
+_ATG, _CG = 14, 6
+_SIGNALS = sum(1 << codon for codon in (*STOP_CODONS, _ATG))
 _NONE = -16.0
 _EXON_BANDS = (50, 90, 150, 250, 500, 1200)  # the longest of each
 _INTRON_BANDS = (70, 130, 400, 1500, NEIGHBOUR_REACH + 2)
@@ -51,26 +53,29 @@ def _log_share(share: float) -> float:
 
 
 @inner
-def _read_frame(
-    words: np.ndarray, table: np.ndarray, junction: int, way: int, phase: int, sums: np.ndarray
-) -> tuple[int, int]:
-    """Sum the coding log-odds away from a junction. Returns the bases to a stop and to its last ATG."""
-    bases = _STEP * (len(sums) - 1)
-    place, position = junction if way > 0 else junction - 3, phase
-    lag, turn = (0, 1) if way > 0 else (3, 2)
-    total, to_stop, to_start = np.float32(0), bases, 0
-    sums[0] = 0
-    for step in range(1, len(sums)):
+def _walk(
+    words: np.ndarray, table: np.ndarray, junction: int, way: int, sums: np.ndarray, ends: np.ndarray
+) -> None:
+    """Sum the coding log-odds away from a junction, into [phase, step].
+
+    `ends` gets [0, phase] the bases to the first stop codon, and [1, phase] those to the last ATG before it.
+    """
+    bases = _STEP * (sums.shape[1] - 1)
+    place, lag = (junction, 0) if way > 0 else (junction - 3, 3)
+    for phase in range(3):
+        sums[phase, 0], ends[0, phase], ends[1, phase] = 0, bases, 0
+    first = second = third = np.float32(0)  # the sums of the phases that are now at each position of a codon
+    for step in range(1, sums.shape[1]):
         for base in range(_STEP * (step - 1), _STEP * step):
-            total += table[np.uint64(position), words[np.uint64(place - lag)]]
-            if position == 0 and to_stop == bases:
-                codon = words[np.uint64(place)] >> 6
-                to_stop = base if (codon == _TAA) | (codon == _TAG) | (codon == _TGA) else to_stop
-                to_start = base if codon == _ATG else to_start
+            word, codon = words[np.uint64(place - lag)], np.int64(words[np.uint64(place)] >> 6)
+            first, second, third = first + table[0, word], second + table[1, word], third + table[2, word]
+            first, second, third = (third, first, second) if way > 0 else (second, third, first)
+            if codon < 64 and _SIGNALS >> codon & 1:
+                in_frame = -way * base % 3
+                if ends[0, in_frame] == bases:
+                    ends[1 if codon == _ATG else 0, in_frame] = base
             place += way
-            position += turn if position + turn < 3 else turn - 3
-        sums[step] = total
-    return to_stop, to_start
+        sums[0, step], sums[1, step], sums[2, step] = first, second, third
 
 
 @inner
@@ -103,13 +108,13 @@ def read_frames(
 
     `words` holds one strand and then the other. `table` is [position in the codon, hexamer] log-odds.
     """
-    sums = np.empty(_NEAR + 1, np.float32)
+    sums, ends = np.empty((3, _NEAR + 1), np.float32), np.empty((2, 3), np.int64)
     for site in range(len(junctions)):
         junction, way, own = junctions[site], -1 if sites.donor[site] else 1, features[site]
         best, peak, second, peak_step, terminal, terminal_bases, longest = 0, -1.0, -1.0, 0, _NONE, 0, 0
+        _walk(words, table, junction, way, sites.coding[site], ends)
         for phase in range(3):
-            coding = sites.coding[site, phase]
-            to_stop, to_start = _read_frame(words, table, junction, way, phase, coding)
+            coding, to_stop, to_start = sites.coding[site, phase], ends[0, phase], ends[1, phase]
             sites.open_bases[site, phase], longest, top = to_stop, max(longest, to_stop), 0
             for step in range(to_stop // _STEP + 1):
                 top = step if coding[step] > coding[top] else top
@@ -126,15 +131,11 @@ def read_frames(
         own[4], own[5] = _length(sites.open_bases[site, best]), _length(longest)
         own[6], own[7] = terminal / 2, _length(terminal_bases)
         own[8], own[9], own[10], own[11] = coding[4], coding[8], coding[_NEAR] / 2, coding[_STEPS] / 4
-        intron, antisense = 2 * _NONE, 2 * _NONE
-        for phase in range(3):
-            to_stop, _ = _read_frame(words, table, junction, -way, phase, sums)
-            intron = max(intron, sums[_NEAR])
-            if phase == best:
-                own[12], own[13], own[14] = sums[6], sums[_NEAR] / 2, _length(to_stop)
-            _read_frame(words, table, len(words) - junction, -way, phase, sums)
-            antisense = max(antisense, sums[_NEAR])
-        own[15], own[16] = intron / 2, antisense / 2
+        _walk(words, table, junction, -way, sums, ends)  # into the intron
+        own[12], own[13], own[14] = sums[best, 6], sums[best, _NEAR] / 2, _length(ends[0, best])
+        own[15] = max(2 * _NONE, sums[0, _NEAR], sums[1, _NEAR], sums[2, _NEAR]) / 2
+        _walk(words, table, len(words) - junction, -way, sums, ends)  # the exon's other strand
+        own[16] = max(2 * _NONE, sums[0, _NEAR], sums[1, _NEAR], sums[2, _NEAR]) / 2
         near = _STEP * _NEAR
         exon_gc, exon_cpg = _composition(words, junction - near * (way < 0), near)
         intron_gc, intron_cpg = _composition(words, junction - near * (way > 0), near)

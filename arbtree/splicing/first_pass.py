@@ -38,7 +38,6 @@ _TABLE_SIZES = [(4**k + 1) * (last - first + 1 if own else 1) for first, last, k
 WEIGHT_COUNT = 1 + sum(_TABLE_SIZES)
 _EPOCHS, _LEAST_STEPS = 3, 20_000
 _EXON_BASES = 90  # next to a site, from which reading frames are learned
-_STOP_CODONS = 48, 50, 56  # TAA, TAG and TGA
 _FRAME_ROUNDS = 3
 _PSEUDOCOUNT = 40  # for the bases that follow five others, shared out as in the background
 
@@ -107,7 +106,7 @@ def fit_coding(sample: WindowSample, allowed: np.ndarray) -> np.ndarray:
     )
     exons = np.where((sites.classes == DONOR)[:, None], upstream, downstream)
     codons = exons.reshape(len(exons), _EXON_BASES // 3, 3)
-    is_open = ~np.isin(codons >> 6, _STOP_CODONS).any(axis=1)  # [exon, frame]
+    is_open = ~np.isin(codons >> 6, kernels.exons.STOP_CODONS).any(axis=1)  # [exon, frame]
     frames, used = is_open.argmax(axis=1), is_open.sum(axis=1) == 1
     table = np.zeros((3, HEXAMERS + 1), np.float32)
     for _ in range(_FRAME_ROUNDS):

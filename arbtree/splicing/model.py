@@ -5,6 +5,7 @@ Each later pass sees the scores that the one before gave to a site's neighbours 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +36,7 @@ def flank() -> int:
     return PASSES * kernels.exons.NEIGHBOUR_REACH + GAP
 
 
+@cache
 def context_layout() -> FeatureLayout:
     features = 3 + first_pass.BAND_COUNT + kernels.exons.FRAME_FEATURES + kernels.exons.NEIGHBOUR_FEATURES
     return FeatureLayout((BYTE_VALUES,) * features, (True,) * features, 2)

@@ -14,7 +14,7 @@ import native_kernels as kernels
 from arbtree.codec import Bytes, stored
 from arbtree.data.rows import Rows
 from arbtree.data.schema import Schema
-from arbtree.splicing.windows import CODES, COMPLEMENT, DONOR, NEITHER, bases_before, pairs
+from arbtree.splicing.windows import CODES, COMPLEMENT, DONOR, NEITHER, bases_before, pairs, translated
 
 GUARDED_BASES = 6  # of an intron; where they are unknown, as at a contig's end, a model calls false sites
 _WINDOW_BASES = 2**25  # in all of a stretch's windows, were there one at every place
@@ -39,7 +39,7 @@ class Stretch:
     @property
     def codes(self) -> np.ndarray:
         """Of its own bases, without the flanks."""
-        return CODES.take(self.letters[self.start - self.first : self.stop - self.first])
+        return translated(self.letters[self.start - self.first : self.stop - self.first], CODES)
 
 
 AnyStretch = TypeVar("AnyStretch", bound=Stretch)
@@ -87,12 +87,12 @@ class StretchBatch:
         self.offsets = np.cumsum(self.lengths + gap) - self.lengths
         unknown = np.zeros(gap, np.uint8)
         parts = [part for stretch in stretches for part in (stretch.letters, unknown)]
-        self.codes = CODES.take(np.concatenate([unknown, *parts]))
+        self.codes = translated(np.concatenate([unknown, *parts]), CODES)
 
     @cached_property
     def strands(self) -> np.ndarray:
         """The codes, and then their reverse complement."""
-        return np.concatenate([self.codes, COMPLEMENT.take(self.codes[::-1])])
+        return np.concatenate([self.codes, translated(self.codes, COMPLEMENT)[::-1]])
 
     def holds(self, stretch: np.ndarray, places: np.ndarray, flank: int = 0) -> np.ndarray:
         return (self.starts.take(stretch) - flank <= places) & (places < self.stops.take(stretch) + flank)

@@ -20,8 +20,9 @@ from arbtree.splicing.stretches import Candidates, Stretch, between, spread
 from arbtree.splicing.windows import CODES
 
 LONGEST_ALLELE = 1000
-RESCORED = 150  # bases beyond the distance, within which an allele changes what a site's neighbours see of it
+RESCORED = 100  # bases beyond the distance, within which an allele changes what a site's neighbours see of it
 _MOST_RECORDS = 250  # of a batch
+_CODES = CODES.tobytes()
 _HALF = 1 << 20  # more than any offset
 _BOTH_STRANDS = [("+", False), ("-", True)]
 
@@ -92,7 +93,8 @@ class VariantReader:
         self.counts["skipped"] += len(record.alts or ()) - len(alts)
         if not alts:
             return Variant(str(record))
-        self._check_ref(record, self.fasta.fetch(sequence, place, place + len(ref)))
+        if (bases := self.fasta.fetch(sequence, place, place + len(ref)).upper()) != ref:
+            self._check_ref(record, bases)
         symbols = _BOTH_STRANDS
         if self.genes is not None:
             symbols = self.genes[annotated].overlapping(place, place + len(ref)) if annotated else []
@@ -110,9 +112,9 @@ class VariantReader:
     def _check_ref(self, record: pysam.VariantRecord, bases: str) -> None:
         """An ambiguous base matches any, since VCF writes one of its meanings in its place."""
         ref = record.ref or ""
-        own, found = (text.encode().translate(CODES.tobytes()) for text in (ref, bases))
+        own, found = ref.encode().translate(_CODES), bases.encode().translate(_CODES)
         if len(own) != len(found) or any(a and b and a != b for a, b in zip(own, found, strict=True)):
-            has = bases[:20].upper() if len(own) == len(found) else "ended"
+            has = bases[:20] if len(own) == len(found) else "ended"
             raise UserError(
                 f"At {record.chrom}:{record.pos}, REF is {ref[:20]}, and {self.genome} has {has} there. "
                 "Give the assembly that the variants were called on."

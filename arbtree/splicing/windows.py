@@ -13,6 +13,11 @@ CODES = SequenceColumn("sequence", 1).letter_codes  # by letter
 COMPLEMENT = CODES[list(b"NTGCA")]  # by code
 
 
+def translated(values: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table[values]` for bytes, which NumPy would first widen to indexes."""
+    return np.frombuffer(bytearray(values).translate(table.tobytes().ljust(256)), np.uint8)
+
+
 def pair(letters: bytes) -> int:
     """Two bases as one number, as `pairs` gives them."""
     return int(pairs(*CODES[list(letters)]))
