@@ -61,7 +61,7 @@ def destination(path: Path, kind: Kind, inputs: Iterable[Path], force: bool) -> 
         return
     from arbtree.data.genome.scores import bgzf_writer
 
-    with new_file(path, kind, inputs, force) as temporary, bgzf_writer(temporary) as file:
+    with new_file(path, kind, inputs, force) as temporary, bgzf_writer(temporary, path) as file:
         yield file
 
 

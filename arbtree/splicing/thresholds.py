@@ -35,7 +35,7 @@ _LEAST_SITES = 5  # to choose a threshold by
 _REGIONS, _LEAST_CALLS = 10, 10  # over which the spread of the precision is measured, and in each
 _NORMAL_QUANTILE = 2.576  # for 99%, since the threshold was picked for its good figures
 _LEAST_PAIRS = 100_000  # of both strands, for a signature
-_UNLIKE = 0.1  # Karlin's δ*, the mean difference of two signatures
+_UNLIKE = 0.13  # Karlin's δ*: most megabases of a human are within 0.07 of the whole; a fungus is at 0.2
 _SIGNATURE_ROWS, _MOTIF_BASES = 5000, 4  # of a shard; and of a window, on each side of its middle
 
 

@@ -204,7 +204,7 @@ def largest_changes(scorer: Scorer, distance: int, batch: AlleleBatch) -> tuple[
             np.maximum.at(largest[:, column], groups, change)
             best = np.flatnonzero((change > 0) & (change == largest[groups, column]))
             offsets[groups[best], column] = offset[best]
-    return largest.reshape(count, 2, 4), offsets.reshape(count, 2, 4)
+    return np.abs(largest).reshape(count, 2, 4), offsets.reshape(count, 2, 4)  # never -0
 
 
 def _by_site(
@@ -224,4 +224,4 @@ def scored_lines(variants: Sequence[Variant], changes: np.ndarray, offsets: np.n
             for symbol, reverse in variant.symbols
         ]
         lines.append(vcf.with_entries(variant.line, entries))
-    return "".join(lines).encode()
+    return b"".join(lines)

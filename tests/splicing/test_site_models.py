@@ -268,6 +268,9 @@ def test_a_vcf_keeps_its_samples_in_any_container_and_on_any_ranks(arbtree, mpir
     assert [line.split("\t")[:7] + line.split("\t")[8:] for line in plain.splitlines()[-3:]] == [
         [*line.split("\t")[:7], "GT", "0|1"] for line in records
     ]
+    Path("latin.vcf").write_bytes(text.replace("\tme", "\tRené").encode("latin-1"))
+    assert arbtree(*command, "latin.vcf", "--distance", 0, "-o", "copy.vcf").status == 0
+    assert b"\tRen\xe9\n" in Path("copy.vcf").read_bytes() and b"-0.00" not in Path("copy.vcf").read_bytes()
     pysam.faidx("genome.fa")
     assert mpirun(2, *command, "calls.vcf.gz", "-o", "scored.vcf.gz").status == 0
     assert gzip.decompress(Path("scored.vcf.gz").read_bytes()).decode() == plain

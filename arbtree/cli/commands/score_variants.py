@@ -94,7 +94,7 @@ def score_variants(
         reader = VariantReader(
             fasta, genome, aliases, read_genes(annotation) if annotation else None, scorer, distance
         )
-        file.write(header.encode())
+        file.write(header)
         for changes in ordered_map(comm, work, batches()):
             advance(len(waiting[0]))
             file.write(scored_lines(waiting.popleft(), *changes))

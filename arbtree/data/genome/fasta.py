@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -89,12 +89,14 @@ def indexed_fasta(path: Path, name_field: int | None) -> Iterator["pysam.FastaFi
                 file.writelines(record.blocks)
                 file.write(b"\n")
 
-    if Path(f"{path}.fai").is_file() and not name_field:
-        with pysam.FastaFile(str(path.absolute())) as fasta:
-            yield fasta
-    else:
-        with scratch_folder(fill=copy) as folder, pysam.FastaFile(str(folder / "genome.fa")) as fasta:
-            yield fasta
+    with ExitStack() as stack:
+        fasta = None
+        if Path(f"{path}.fai").is_file() and not name_field:
+            with suppress(OSError):  # as where the file was compressed with gzip afterwards
+                fasta = pysam.FastaFile(str(path.absolute()))
+        if fasta is None:
+            fasta = pysam.FastaFile(str(stack.enter_context(scratch_folder(fill=copy)) / "genome.fa"))
+        yield stack.enter_context(fasta)
 
 
 def _one_reading(remaining: deque[Listing]) -> deque[Listing]:

@@ -13,6 +13,7 @@ from xopen import xopen
 
 from arbtree.data.outputs.atomic import Kind
 from arbtree.data.tables.cells import bytes_of
+from arbtree.errors import UserError
 
 _LINE = re.compile(rb"\S+\t\d+\t(\d+\t(donor|acceptor)\t\d+\t[+-]|[+-]\t[DA]\t-?\d+)\n")
 
@@ -38,11 +39,19 @@ def _lines(*columns: pa.Array | np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def bgzf_writer(path: Path) -> Iterator[Any]:
+def bgzf_writer(path: Path, name: Path) -> Iterator[Any]:
+    """`name` is what a message calls it."""
     import pysam
 
-    with pysam.BGZFile(str(path.absolute()), "wb", None) as file:
-        yield file
+    try:
+        with pysam.BGZFile(str(path.absolute()), "wb", None) as file:
+            yield file
+    except OSError as error:
+        if "BGZFile" not in str(error):  # pysam's own errors name neither the file nor the cause
+            raise
+        raise UserError(
+            f"Cannot write {name}. Check that its disk has room, or choose another place."
+        ) from error
 
 
 def first_bytes(path: Path) -> bytes | None:
