@@ -27,6 +27,7 @@ run() {
   run streaming build/streaming --megabytes 250 mixed 5000-columns 100000-categories
   run streaming build/streaming --megabytes 250 --shards 1024 mixed
   run genome.site_models
+  run genome.scanning
   run genome.variants
   run genome.speed
   run genome.splice_sites bayes
