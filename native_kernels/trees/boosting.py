@@ -188,7 +188,7 @@ def grow_trees(
         samples = [_sample(rows, gradients, at, settings, mix(seed, at)) for at in range(first, last)]
         trees = [plant(packing, sample, None, 1, limits, allreduce) for sample, _ in samples]
         for tree in trees:
-            tree.own[0, SPARE] = _sum_of_squares(tree.sample.amounts)
+            _note_squares(tree.sample.amounts, tree.own[0])
         add_up(trees)
         criteria = [_criterion(packing, trees[at], settings, samples[at][1]) for at in range(last - first)]
         grow(trees, criteria, packing, None, 1, limits)
@@ -198,11 +198,12 @@ def grow_trees(
 
 
 @inner
-def _sum_of_squares(amounts: np.ndarray) -> int:
+def _note_squares(amounts: np.ndarray, histogram: np.ndarray) -> None:
+    """It stores the sum itself, since beside a list comprehension Numba drops such a store as dead code."""
     squares = 0
     for index in range(len(amounts)):
         squares += (amounts[index] >> 32) ** 2
-    return squares
+    histogram[SPARE] = squares
 
 
 @allocating

@@ -45,3 +45,11 @@ def test_one_decisive_category_is_found_among_many_that_mean_nothing(recipe):
     codes = np.r_[np.full(60, 1), rng.integers(2, 250, 20_000)]
     rows = rows_of(codes[:, None], (codes == 1) | (rng.random(len(codes)) < 0.2))
     np.testing.assert_array_equal(parse_recipe(recipe).fit(rows, 0).classify(rows), codes == 1)
+
+
+def test_a_modest_flag_beats_the_best_subset_of_meaningless_codes():
+    """Uncharged, the subset would gain about 0.64 for each of its 250 codes, and the flag gains about 50."""
+    rng = np.random.default_rng(0)
+    codes = np.c_[rng.integers(1, 251, 2000), rng.integers(1, 3, 2000)]
+    rows = rows_of(codes, rng.random(2000) < np.where(codes[:, 1] == 1, 0.42, 0.58), [251, 3])
+    assert parse_recipe("boost(rounds=1, leaves=2)").fit(rows, 0).attribute.tolist() == [1]
