@@ -58,9 +58,8 @@ def find_launcher() -> Launcher | None:
     for variable, rank in _VARIABLES.items():
         value = os.environ.get(variable, "")
         if value and (variable in _SIZELESS or value.isdecimal()):
-            return Launcher(
-                variable, None if variable in _SIZELESS else int(value), int(os.environ.get(rank, 0))
-            )
+            size = None if variable in _SIZELESS else int(value)
+            return Launcher(variable, size, int(os.environ.get(rank, 0)))
     return None
 
 

@@ -28,6 +28,7 @@ _MEMBERS = 3  # of a standard committee
 _MOST_FAILURES = 5  # of a generator that has no success
 
 Entry = tuple[TrialGenerator, Trial]
+_Running = tuple[TrialGenerator, Trial, Job, float]  # with its predicted seconds
 
 
 @dataclass
@@ -37,9 +38,7 @@ class Search:
     workers: Workers
     watch: Callable[["Search"], None] = lambda _: None
     queue: list[Entry] = field(default_factory=list)
-    running: dict[Future[JobResult | Failure], tuple[TrialGenerator, Trial, Job, float]] = field(
-        default_factory=dict
-    )
+    running: dict[Future[JobResult | Failure], _Running] = field(default_factory=dict)
     tried: set[str] = field(default_factory=set)
     failures: list[tuple[TrialGenerator, str]] = field(default_factory=list)
     gained_at: int = 0  # the number of trials when the lead last changed
@@ -87,16 +86,11 @@ class Search:
         return min(entries, key=lambda entry: self._priority(*entry) - explores * self.state.regret(entry[0]))
 
     def _admissible(self) -> list[Entry]:
-        budget, waiting = (
-            self.budget,
-            {generator for generator, trial in self.queue if self._blocks_variations(generator, trial)},
-        )
-        entries = [
-            (generator, trial) for generator, trial in self.queue if trial.started or generator not in waiting
-        ]
+        waiting = {generator for generator, trial in self.queue if self._blocks_variations(generator, trial)}
+        entries = [(its, trial) for its, trial in self.queue if trial.started or its not in waiting]
         if self._is_over():
             entries = []
-        elif len(self.tried) >= min(budget.trials, self.gained_at + budget.patience):
+        elif len(self.tried) >= min(self.budget.trials, self.gained_at + self.budget.patience):
             entries = [(generator, trial) for generator, trial in entries if self._is_close(generator, trial)]
         left = self.schedule.left_to_search()
         affordable = [(generator, trial) for generator, trial in entries if self._seconds(trial) <= left]
@@ -152,10 +146,9 @@ class Search:
         expected = self._seconds(trial)
         job = Job(trial.name, self.state.splits.steps[trial.step], required=self._needs_a_model())
         if self.budget.timed:
-            cpu_timeout = (
-                math.inf if trial.name == DEFAULT_RECIPE else max(_TIMEOUT_FACTOR * expected, _LEAST_TIMEOUT)
-            )
-            job = replace(job, cpu_timeout=cpu_timeout, timeout=self.schedule.left_to_search() + _SLACK)
+            job = replace(job, timeout=self.schedule.left_to_search() + _SLACK)
+            if trial.name != DEFAULT_RECIPE:
+                job = replace(job, cpu_timeout=max(_TIMEOUT_FACTOR * expected, _LEAST_TIMEOUT))
         self.running[self.workers.submit(job)] = generator, trial, job, expected
         self.queue.remove((generator, trial))
         generator.spent += expected

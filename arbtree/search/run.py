@@ -65,22 +65,16 @@ def run_search(
     watch: Callable[[Search], None],
 ) -> SearchResult:
     """Called on the leader, while the other ranks are in `serve_jobs`."""
-    budget, profile, own_file = (
-        config.budget,
-        knowledge.profile_of(splits.rows),
-        knowledge.file_name(splits.rows),
-    )
+    budget, own_file = config.budget, knowledge.file_name(splits.rows)
     criterion = CRITERIA[config.criterion] if config.criterion else default_criterion(splits.rows)
     scorer = Scorer(splits, replace(criterion, alpha=config.alpha))
     cache = Cache.of(config.cache, splits) if config.cache else Cache()
     knowledge.prepare(config.repositories)
     known = knowledge.load(config.repositories, own_file)
-    earlier = cache.best_recipes() if budget.timed else []
-    generators = (
-        generators_for(config.schemes, known, splits)
-        if config.schemes
-        else standard_generators(known, splits, earlier)
-    )
+    if config.schemes:
+        generators = generators_for(config.schemes, known, splits)
+    else:
+        generators = standard_generators(known, splits, cache.best_recipes() if budget.timed else [])
     state = SearchState(scorer, generators)
     tree_rows = all_rows / comm.size if all_rows > len(splits.rows) else 0
     with worker_pool(comm, splits, cache, budget.interrupted) as workers:
@@ -94,7 +88,7 @@ def run_search(
         fitted = final_fit(winner, schedule, workers)
     cache.keep_best(trial.name for contender in leaderboard for trial in contender.shares)
     for folder in config.repositories[:1]:
-        knowledge.add_to_file(state.knowledge(profile), folder / own_file)
+        knowledge.add_to_file(state.knowledge(knowledge.profile_of(splits.rows)), folder / own_file)
     return SearchResult(
         scorer.criterion,
         leaderboard,

@@ -19,14 +19,16 @@ SECONDS = 10
 
 
 @pytest.fixture(params=["MPICH", "Open MPI", "srun with PMI-2"])
-def failure(request, shell, model, monkeypatch):
+def failure(request, shell, model, monkeypatch, record_property):
     """Runs a job that must fail in time, spare the earlier model, and leave no process."""
     monkeypatch.delenv("ARBTREE_TRACEBACK")
 
-    def call(output=Path("model.arb")):
+    def call(output=Path("model.arb"), command=TRAIN):
         Path("fault").touch()  # and again at the fault, if that comes in the course of the job
-        result = shell(LAUNCHERS[request.param], *TRAIN, "--seed", 1, "-o", output, program=PROGRAM)
-        assert result.status and all_have_ended() and time.time() - Path("fault").stat().st_mtime < SECONDS
+        result = shell(LAUNCHERS[request.param], *command, "--seed", 1, "-o", output, program=PROGRAM)
+        assert result.status and all_have_ended()
+        record_property("seconds", seconds := time.time() - Path("fault").stat().st_mtime)
+        assert seconds < SECONDS
         assert not output.exists() or output.read_bytes() == model
         return result
 
@@ -48,6 +50,14 @@ def test_an_exception_in_a_learner(failure, monkeypatch):
 def test_a_killed_rank(failure, monkeypatch, node):
     monkeypatch.setenv("FAULT", f"{node}:SIGKILL")
     failure()
+
+
+@pytest.mark.parametrize(("fault", "words"), [("SIGKILL", ""), ("exception", "a learner's fault")])
+def test_a_fault_in_the_middle_of_a_shared_fit(failure, arbtree, monkeypatch, fault, words):
+    assert arbtree("shard", faults.write_table("big.csv", 101_000), "--shards", 4, "-o", "big").status == 0
+    monkeypatch.setenv("FAULT", f"100:{fault}")
+    result = failure(command=("train", "big", "--learner", "boost(rounds=2000)"))
+    assert not words or (words in result.error and not result.stdout)
 
 
 def test_under_srun_a_killed_rank_ends_ranks_that_are_stuck_inside_mpi(shell, arbtree):
