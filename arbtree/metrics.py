@@ -6,6 +6,7 @@ Throughout, `labels` and `weights` are [row], and `probabilities` is [row, class
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
@@ -141,6 +142,53 @@ class Curve:
     @property
     def _gains(self) -> np.ndarray:
         return np.diff(self.true_positives, prepend=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """One class against the rest, in ten bins of its probability. Empty bins are left out."""
+
+    predicted: np.ndarray  # [bin] the mean probability
+    observed: np.ndarray  # the class's share of the bin
+    shares: np.ndarray  # the bin's share of all rows
+
+    @classmethod
+    def of(cls, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Calibration":
+        bins = np.linspace(0, 1, 11)[1:-1].searchsorted(scores)
+        totals = np.bincount(bins, weights)
+        sums = (np.bincount(bins, weights * values)[totals > 0] for values in (scores, positive, 1))
+        predicted, observed, sizes = sums
+        return cls(predicted / sizes, observed / sizes, sizes / sizes.sum())
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """What comes of predicting a class wherever its probability reaches a threshold."""
+
+    threshold: float
+    flagged: int  # rows
+    precision: float
+    recall: float
+
+
+def operating_points(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> list[OperatingPoint]:
+    """For each twentieth of the recall, from the highest threshold down. Thresholds are short to type."""
+
+    def rounded_down(score: float) -> float:
+        """To three significant digits of its distance from 0 or 1, but six digits at most."""
+        margin = Decimal(max(1 - score, 1e-4) if score > 0.5 else score)
+        return float(Decimal(score).quantize(Decimal(10) ** (margin.adjusted() - 2), ROUND_FLOOR))
+
+    def at(threshold: float) -> OperatingPoint:
+        flagged = scores >= np.float64(threshold)
+        found = weights[flagged & positive].sum()
+        return OperatingPoint(
+            threshold, int(flagged.sum()), _ratio(found, weights[flagged].sum()), _ratio(found, curve.total)
+        )
+
+    curve = Curve.of(positive, scores, weights)
+    reached = curve.thresholds[curve.recall.searchsorted(np.arange(1, 21) / 20)]
+    return [*map(at, dict.fromkeys(map(rounded_down, reached.tolist())))]
 
 
 def _ranked(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

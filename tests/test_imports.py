@@ -11,6 +11,7 @@ LAYERS = [
         "__init__",
         "cli",
         "api",
+        "inspection",
         "serving",
         "search",
         "validation",

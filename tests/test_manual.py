@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+import subprocess
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -73,6 +74,13 @@ def supply_inputs(arguments):
             Path(word).write_bytes(content)
 
 
+def supply_flights(page, data):
+    """Every 40th of the real flights, divided by the page's own commands."""
+    lines = gzip.decompress((data / "tables/flights.csv.gz").read_bytes()).splitlines(keepends=True)
+    Path("flights.csv").write_bytes(b"".join(lines[::40]))
+    subprocess.run(blocks(page, "sh")[0], shell=True, check=True)
+
+
 def test_every_command_is_one_that_arbtree_takes(monkeypatch):
     monkeypatch.setattr(click.Path, "convert", lambda _, name, *__: name)  # the files need not exist
     found = [arguments for page in PAGES for _, arguments in commands(page, SHELL)]
@@ -89,7 +97,9 @@ def test_every_link_leads_to_a_file():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
 )
-def test_the_examples_of_a_page_run_in_order(arbtree, mpirun, page):
+def test_the_examples_of_a_page_run_in_order(arbtree, mpirun, page, request):
+    if page.name == "flights.md":
+        supply_flights(page, request.getfixturevalue("data"))
     taken_for_granted = [("", ["shard", "table.csv", "--ignore", "notes", "--shards", "2"]), ("", ["train"])]
     for launcher, arguments in (*taken_for_granted, *commands(page, SHELL | SMALLER)):
         supply_inputs(arguments)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as peer
+from sklearn.calibration import calibration_curve
 
 from arbtree import metrics
 
@@ -79,3 +80,12 @@ def test_an_absent_class_has_no_figures_and_leaves_the_means_alone():
     absent = scores.per_class[2]
     assert all(map(math.isnan, [absent.recall, absent.average_precision, absent.roc_auc]))
     assert scores.balanced_accuracy == 3 / 4
+
+
+def test_calibration_is_scikit_learns_with_weights_as_copies():
+    rng = np.random.default_rng(0)
+    scores, copies = rng.random(300) ** 2 * 0.8, rng.integers(1, 4, 300)
+    positive = rng.random(300) < scores
+    bins = metrics.Calibration.of(positive, scores, copies.astype(float))
+    expected = calibration_curve(positive.repeat(copies), scores.repeat(copies), n_bins=10)
+    np.testing.assert_allclose([bins.observed, bins.predicted], expected)

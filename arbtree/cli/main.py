@@ -29,6 +29,7 @@ COMMANDS = [
     "baseline",
     "predict",
     "evaluate",
+    "explain",
     "cv",
     "speedup",
     "search",

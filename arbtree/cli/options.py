@@ -51,6 +51,21 @@ class Number(click.FloatRange):
         return number
 
 
+class Labelled(click.ParamType):
+    """LABEL=NUMBER. The label may itself hold an equals sign."""
+
+    name = "label=number"
+
+    def __init__(self, number: Number) -> None:
+        self.number = number
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        label, sign, number = str(value).rpartition("=")
+        if not sign:
+            self.fail(f"{value!r} lacks its label or its number. Write it like yes=0.3.", param, ctx)
+        return label, self.number.convert(number, param, ctx)
+
+
 def output(default: str | None, help: str) -> Callable[[Any], Any]:
     return click.option("-o", "--output", type=PATH, default=default, help=help)
 

@@ -25,6 +25,7 @@ from arbtree.errors import UserError
 
 if TYPE_CHECKING:
     from arbtree.cluster.communicator import Communicator
+    from arbtree.data.rows import Rows
     from arbtree.data.schema import Schema
     from arbtree.data.store import ShardFolder
     from arbtree.data.tables.stream import Stream
@@ -189,6 +190,23 @@ def open_rows(data: Path, schema: "Schema", reading: Reading, comm: "Communicato
     _print_notes([note for note in stream.notes if note not in early])
     if count := stream.rows_without_values:
         report.note(f"Note: rows with no value that the model knows, such as a row of units: {count:,}.")
+
+
+def read_validation(data: Path, schema: "Schema", reading: Reading, comm: "Communicator") -> "Rows":
+    """All its rows whose labels the schema has. `reading` is that of the training data."""
+    from arbtree.data.rows import by_id, concatenate
+    from arbtree.data.store import is_shard_folder
+
+    with open_rows(data, schema, Reading() if is_shard_folder(data) else reading, comm) as stream:
+        parts = [batch.rows[batch.rows.labels >= 0] for batch in stream.labelled()]
+    if not any(parts):
+        raise UserError(f"{data} has no row with a label that the data has. Spell them alike.")
+    if unknown := stream.unknown_labels:
+        report.note(
+            f"Note: {unknown.total():,} rows of {data} are left out, since the data lacks their "
+            f"labels: {report.listed([*unknown])}."
+        )
+    return by_id(concatenate(parts))
 
 
 def check_input(path: Path, comm: "Communicator") -> None:

@@ -21,7 +21,8 @@ from arbtree import codec
 from arbtree.cli import options
 from arbtree.cli.commands.recipes import complete_name
 from arbtree.cli.output import report
-from arbtree.cli.tables import Command, open_shards, reading_options, sharding_options
+from arbtree.cli.output.outline import boosting_facts
+from arbtree.cli.tables import Command, open_shards, read_validation, reading_options, sharding_options
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher
 from arbtree.cluster.resources import granted_tasks
@@ -29,9 +30,10 @@ from arbtree.data.outputs import atomic
 from arbtree.data.rows import Shards
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
-from arbtree.learners.recipe import Ability, Recipe
+from arbtree.learners.recipe import Ability, Recipe, RoundReport
 from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.class_weights import BALANCED, ClassWeight
 from arbtree.training.job import TrainingJob, TrainingResult
 from arbtree.tree.grow import Watcher
 from arbtree.tree.merges.rule import Scope, Strategy
@@ -83,6 +85,20 @@ class SizeType(click.ParamType):
         return size
 
 
+def _class_weight(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> ClassWeight:
+    if BALANCED in given and len(given) > 1:
+        raise click.BadParameter(f"{BALANCED} sets the weights of all classes, so it stands alone.")
+    pair = options.Labelled(options.Number(1e-9, 1e9))
+    return BALANCED if BALANCED in given else tuple(pair.convert(each, parameter, context) for each in given)
+
+
+class_weight = click.option(
+    "--class-weight",
+    multiple=True,
+    callback=_class_weight,
+    metavar="LABEL=W|balanced",
+    help="Multiply the weights of a class's rows; repeatable.",
+)
 data = click.argument("data", type=options.PATH, default="shards")
 learner = click.option("--learner", type=RecipeType(), default="boost", help="The recipe; see below.")
 memory = click.option(
@@ -100,6 +116,13 @@ def run_options(model: str) -> Callable[[Command], Command]:
         options.seed,
         data,
         options.output(model, "The model file to write."),
+        click.option(
+            "--validation",
+            type=options.PATH,
+            metavar="DATA",
+            help="Rows that stop boosting and judge the nodes, and are never learned from.",
+        ),
+        class_weight,
         reading_options,
         sharding_options,
         memory,
@@ -116,6 +139,8 @@ def run(
     settings: TreeSettings,
     *,
     data: Path,
+    validation: Path | None,
+    class_weight: ClassWeight,
     reading: Reading,
     sharding: Sharding,
     output: Path,
@@ -126,17 +151,20 @@ def run(
 ) -> None:
     if trace and trace.resolve() == output.resolve():
         raise UserError(f"--trace and --output both name {output}. Choose another name for one.")
-    start = time.monotonic()
-    new_trace = atomic.new_file(trace, _TRACE, [data, output], force) if trace else nullcontext()
+    start, inputs = time.monotonic(), [data, *filter(None, [validation])]
+    new_trace = atomic.new_file(trace, _TRACE, [*inputs, output], force) if trace else nullcontext()
     with (
-        comm.on_leader(atomic.new_file(output, atomic.MODEL, [data], force)) as draft,
+        comm.on_leader(atomic.new_file(output, atomic.MODEL, inputs, force)) as draft,
         comm.on_leader(new_trace) as log,
         open_shards(data, reading, dataclasses.replace(sharding, seed=settings.seed), comm) as shards,
     ):
-        checkpoints = checkpoints_for(output, (shards.manifest, repr(settings), leaves_of.__name__), comm)
+        held_out = read_validation(validation, shards.schema, reading, comm) if validation else None
+        key = shards.manifest, repr(settings), leaves_of.__name__, held_out, class_weight
+        checkpoints = checkpoints_for(output, key, comm)
         _note_idle_ranks(comm, shards, len(leaves_of(shards)), settings)
-        with checkpoints.resumable(), _progress() as watch:
+        with checkpoints.resumable(), _progress() as (watch, on_round):
             job = TrainingJob(shards, leaves_of, settings, checkpoints, bool(trace), memory, SiteHoldOut.of)
+            job = dataclasses.replace(job, validation=held_out, class_weight=class_weight, on_round=on_round)
             result = job.run(comm, watch)
         if result and draft:
             draft.write_bytes(codec.encode(result.tree))
@@ -195,6 +223,7 @@ def _facts(result: TrainingResult, shards: Shards, ranks: int, seconds: float) -
         "learner": tree.learner,
         "merge": tree.merge,
         "largest_arbiter_set": tree.outline.largest_arbiter_set,
+        **boosting_facts(tree.model),
         "peak_memory_mb": round(timing.peak_bytes / 1e6),
         "seconds": {"total": seconds, **timing.mean_seconds(), "critical_path": result.critical_path},
     }
@@ -207,7 +236,7 @@ def _print_summary(output: Path, facts: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def _progress() -> Iterator[Watcher]:
+def _progress() -> Iterator[tuple[Watcher, RoundReport]]:
     """The leader takes part in every level, so its own nodes stand for the whole tree's."""
     start = time.monotonic()
     with report.progress("growing", 1) as advance:
@@ -218,7 +247,10 @@ def _progress() -> Iterator[Watcher]:
                 stage = f"level {node.level}" if node.level else "leaves" if following else "fit"
                 report.note(f"{stage} done after {time.monotonic() - start:.1f} s")
 
-        yield watch
+        def on_round(rounds: int, loss: float | None) -> None:
+            advance(0, f"round {rounds:,}" + ("" if loss is None else f", validation loss {loss:.4g}"))
+
+        yield watch, on_round
 
 
 def _write_trace(path: Path, spans: Sequence[Span]) -> None:

@@ -164,8 +164,29 @@ class Monitor:
     def after_round(self, rounds: int, loss: float | None, checkpoint: Callable[[], object]) -> None:
         """`loss` is the latest on the validation rows, and `checkpoint` gives a value for the codec."""
 
+    def without_checkpoints(self) -> "Monitor":
+        """For a short fit, which only some members may take part in."""
+        return SILENT
+
 
 SILENT = Monitor()
+RoundReport = Callable[[int, float | None], None]  # takes the round, and the validation loss if there is one
+
+
+@dataclass(frozen=True)
+class ReportingMonitor(Monitor):
+    inner: Monitor
+    report: RoundReport
+
+    def restore(self, kind: type[T], check: Callable[[T], None]) -> T | None:
+        return self.inner.restore(kind, check)
+
+    def after_round(self, rounds: int, loss: float | None, checkpoint: Callable[[], object]) -> None:
+        self.report(rounds, loss)
+        self.inner.after_round(rounds, loss, checkpoint)
+
+    def without_checkpoints(self) -> Monitor:
+        return ReportingMonitor(SILENT, self.report)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The trees of every tree model in one form, which both the one-row scorer and the ONNX export read."""
+"""The trees of every tree model in one form, for the one-row scorer, the ONNX export and inspection."""
 
 from dataclasses import dataclass
 
@@ -20,11 +20,12 @@ class FlatTree:
     firsts: np.ndarray  # [leaf + 1] where its part of the next two starts
     classes: np.ndarray
     values: np.ndarray
+    covers: np.ndarray  # [leaf] its weight in training; empty in models of release 0.1.0
 
     @classmethod
     def of(cls, splits: Branches, firsts: np.ndarray, classes: np.ndarray, values: np.ndarray) -> "FlatTree":
         children = kernels.trees.classification.link(splits.leaf)
-        return cls(splits.attribute, splits.members, children, firsts, classes, values)
+        return cls(splits.attribute, splits.members, children, firsts, classes, values, splits.covers)
 
     @property
     def root(self) -> int:
@@ -34,7 +35,7 @@ class FlatTree:
 def constant_tree(values: np.ndarray) -> FlatTree:
     """A lone leaf with a value for each class."""
     no_splits = np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 32), np.uint8)
-    return decision_tree(DecisionTree(*no_splits, values[None]))
+    return decision_tree(DecisionTree(*no_splits, values[None], covers=np.ones(1, np.float32)))
 
 
 def decision_tree(model: DecisionTree) -> FlatTree:
@@ -55,7 +56,10 @@ def boosted_trees(model: BoostedTrees) -> list[FlatTree]:
     trees = [constant_tree(model.priors)]
     for tree, output in enumerate(model.outputs):
         start, stop = model.starts[tree : tree + 2]
-        splits = Branches(model.leaf[start:stop], model.attribute[start:stop], model.members[start:stop])
-        values = model.leaf_values[start + tree : stop + tree + 1]
+        own, leaves = slice(start, stop), slice(start + tree, stop + tree + 1)
+        splits = Branches(
+            model.leaf[own], model.attribute[own], model.members[own], covers=model.covers[leaves]
+        )
+        values = model.leaf_values[leaves]
         trees.append(FlatTree.of(splits, np.arange(len(values) + 1), np.full(len(values), output), values))
     return trees

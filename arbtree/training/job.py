@@ -11,16 +11,17 @@ from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.threads import in_threads, most_threads
 from arbtree.cluster.trace import Span
 from arbtree.data.mapped import in_mapped_files
-from arbtree.data.rows import Shards
+from arbtree.data.rows import ChangedShards, Rows, Shards
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
-from arbtree.learners.recipe import Model
+from arbtree.learners.recipe import Model, RoundReport
 from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.class_weights import ClassWeight, class_weighting
 from arbtree.training.local_shards import present_shards
 from arbtree.training.memory import MemoryLimit, MemoryPlan
 from arbtree.training.preflight import dry_run
 from arbtree.training.timing import Timing
-from arbtree.tree.filtered import copies_in, for_learning, tied
+from arbtree.tree.filtered import copies_in, for_learning, parts_of, tied
 from arbtree.tree.grow import Growth, Watcher
 from arbtree.tree.merges.rule import Scope
 from arbtree.tree.plan import Node
@@ -60,6 +61,9 @@ class TrainingJob:
     traced: bool
     memory: int | None = None  # a rank's bytes, if the user has set them
     tuner_of: TunerFactory = lambda *_: None
+    validation: Rows | None = None  # in the shards' schema, and the same on every rank; never learned from
+    class_weight: ClassWeight = ()
+    on_round: RoundReport = lambda *_: None  # called on the leader
 
     def run(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
         """Called by all ranks. The leader gets the result."""
@@ -93,8 +97,9 @@ class TrainingJob:
         shards = for_learning(tied(self.shards, copies_in(self.shards, comm)), self.shards.manifest)
         tuner = self.tuner_of(shards, schema, settings.seed, comm)
         leaves = self.leaves_of(learned := tuner.training_shards() if tuner else shards)
+        weighting = class_weighting(self.class_weight, parts_of(learned, comm), schema)
         growth = Growth(
-            learned,
+            ChangedShards(learned, weighting),
             schema.layout,
             leaves,
             settings,
@@ -102,6 +107,8 @@ class TrainingJob:
             self.shards.manifest.minority,
             watch,
             self.checkpoints,
+            None if self.validation is None else weighting(self.validation),
+            self.on_round if comm.is_leader else lambda *_: None,
         )
         root, own = growth.grow(), tuple(comm.trace.spans)
         thresholds = tuner.thresholds(root.model if root else None) if tuner else ()

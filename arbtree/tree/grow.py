@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 
+import numpy as np
+
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import ChangedShards, Rows, Shards
-from arbtree.data.seeds import derive_seed
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.data.splits.holdout import HoldOut, validation_share
 from arbtree.errors import UserError
 from arbtree.learners.pipeline import Piped
 from arbtree.learners.plugin import refuse_planted
-from arbtree.learners.recipe import SILENT, Monitor
+from arbtree.learners.recipe import SILENT, Monitor, ReportingMonitor, RoundReport
 from arbtree.learners.transforms.target_statistics import FoldedStatistics, ValueStatistics
 from arbtree.tree.answers import AnswerCache
 from arbtree.tree.filtered import parts_of
@@ -27,6 +29,8 @@ from arbtree.tree.union import UnionSet
 # Told of each node that this rank has done its part of, of its next one, and of how many such steps
 # would make up the tree.
 Watcher = Callable[[Node, Node | None, int], None]
+
+_LEAST_VALIDATED = 5000  # rows
 
 
 def leaf_a_shard(shards: Shards) -> list[Node]:
@@ -53,6 +57,8 @@ class Growth:
     minority: float  # the share of the rows that lie outside the largest class
     watch: Watcher = lambda *_: None
     checkpoints: CheckpointStore | None = None
+    validation: Rows | None = None  # the user's, all of them on every rank
+    on_round: RoundReport = lambda *_: None
     grown: dict[str, Subtree] = field(default_factory=dict)  # this rank's, until their parents take them
     cache: AnswerCache = field(default_factory=AnswerCache)
 
@@ -62,6 +68,8 @@ class Growth:
         self.statistics = self._statistics()
         if not self.settings.reads_numbers:
             self.shards = ChangedShards(self.shards, Rows.binned)
+        if self.validation is not None:
+            self.validation = self._as_shards_are(self.validation)
         self.merge = MERGES[self.settings.merge]
         if self.scope.strategy is Strategy.ONE_MODEL:
             self.leaves = one_leaf(self.shards)
@@ -87,9 +95,23 @@ class Growth:
             return folded.for_new_rows()
         return None
 
+    def _as_shards_are(self, rows: Rows) -> Rows:
+        """Validation rows get ids that no training row has, since answers are cached by id."""
+        rows = replace(rows, ids=np.arange(-len(rows), 0), groups=None, times=None)
+        rows = self.statistics.apply(rows) if self.statistics else rows
+        return rows if self.settings.reads_numbers else rows.binned()
+
+    def _own_validation(self, union: UnionSet) -> Rows | None:
+        """This rank's part. A node below the root takes a sample, so that its time follows its own size."""
+        if (rows := self.validation) is None:
+            return None
+        if union.node is not self.root:
+            rows = rows[uniform_hashes(union.seed, rows.ids) * len(rows) < max(len(union), _LEAST_VALIDATED)]
+        return rows[union.comm.place :: union.comm.size]
+
     def _holdout(self) -> HoldOut:
         seed = derive_seed(self.settings.seed, "held out")
-        if len(self.leaves) == 1 or not self.merge.validates:
+        if len(self.leaves) == 1 or not self.merge.validates or self.validation is not None:
             return HoldOut(seed, 0)
         return HoldOut.of(parts_of(self.shards, self.comm), seed, validation_share(self.scope.rows))
 
@@ -154,15 +176,12 @@ class Growth:
         recipe = recipe.for_turn(self.turns[node.name])
 
         def monitor(fit: str) -> Monitor:
-            return (
-                RoundCheckpoints(store, f"{node.name} {fit}", union.comm)
-                if (store := self.checkpoints)
-                else SILENT
-            )
+            store = self.checkpoints
+            inner = RoundCheckpoints(store, f"{node.name} {fit}", union.comm) if store else SILENT
+            return ReportingMonitor(inner, self.on_round)
 
-        return Task(
-            union, node is self.root, recipe, settings.recipes, self.scope, self.holdout, self.cache, monitor
-        )
+        shared = settings.recipes, self.scope, self.holdout, self.cache
+        return Task(union, node is self.root, recipe, *shared, monitor, self._own_validation(union))
 
     def _owner(self, node: Node) -> int:
         return self.comm.ranks[self.placement.owner(node)]

@@ -1,18 +1,19 @@
 """A sweep's rows, in whichever shards a setting asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from arbtree.cluster.communicator import Communicator
-from arbtree.data.rows import Rows, Shards, ShardsInMemory, by_id, concatenate
+from arbtree.data.rows import ChangedShards, Rows, Shards, ShardsInMemory, by_id, concatenate
 from arbtree.data.splits.copies import Copies
 from arbtree.data.splits.folds import Folds, UnitCounts
 from arbtree.data.splits.partition import partitioned
 from arbtree.data.splits.timeline import ForwardFolds, Timeline
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
+from arbtree.training.class_weights import ClassWeight, class_weighting
 from arbtree.training.local_shards import on_each_host, write_resharded
 from arbtree.tree.filtered import RowFilter, copies_in, filtered, for_learning, parts_of, tied
 from arbtree.validation.autocorrelation import autocorrelated_order
@@ -30,6 +31,7 @@ class Source:
     counts: UnitCounts | Timeline  # what the folds are made from
     copies: Copies | None
     suspected_time: str | None  # see `autocorrelated_order`
+    weighting: Callable[[Rows], Rows]  # of the rows that are learned from
 
     def most_subcomms(self) -> int:
         """How many trees can grow side by side."""
@@ -50,7 +52,7 @@ class Source:
         """The rows to learn from, and those to test on."""
         training = self._part(shards, lambda rows: folds.is_training(rows, fold), comm)
         test = self._part(shards, lambda rows: folds.of(rows) == fold, comm)
-        return for_learning(training, self.folder.manifest), test
+        return for_learning(ChangedShards(training, self.weighting), self.folder.manifest), test
 
     def folds(self, count: int, seed: int, repeat: int) -> Folds | ForwardFolds:
         if isinstance(self.counts, Timeline):
@@ -86,12 +88,23 @@ class SmallSource(Source):
         return ShardsInMemory([rows[keep(rows)] for rows in map(shards.read, range(len(shards.sizes)))])
 
 
-def open_source(folder: ShardFolder, seed: int | None, comm: Communicator) -> Source:
+def open_source(
+    folder: ShardFolder, seed: int | None, class_weight: ClassWeight, comm: Communicator
+) -> Source:
     """Each rank reads only its own files."""
     copies = copies_in(folder, comm)
     parts = parts_of(tied(folder, copies), comm)
     counts = Timeline.of(parts) or parts.reduce(UnitCounts.of)
     suspected_time = None if folder.schema.time else autocorrelated_order(parts, folder.schema)
+    fields = (
+        folder,
+        seed,
+        comm,
+        counts,
+        copies,
+        suspected_time,
+        class_weighting(class_weight, parts, folder.schema),
+    )
     if sum(entry.size for entry in folder.manifest.entries) > SMALL_BYTES:
-        return Source(folder, seed, comm, counts, copies, suspected_time)
-    return SmallSource(folder, seed, comm, counts, copies, suspected_time, parts.gather(lambda rows: rows))
+        return Source(*fields)
+    return SmallSource(*fields, parts.gather(lambda rows: rows))

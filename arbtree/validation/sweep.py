@@ -15,6 +15,7 @@ from arbtree.data.rows import Shards
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Sharding
 from arbtree.training.checkpoints import Checkpoints
+from arbtree.training.class_weights import ClassWeight
 from arbtree.training.memory import MemoryLimit, MemoryPlan
 from arbtree.training.preflight import dry_run
 from arbtree.tree.grow import Growth, leaf_a_shard
@@ -48,6 +49,7 @@ class FoldPlan:
     repeats: int
     only: int | None = None  # the one fold to test on in each repeat, from 1
     keeps_predictions: bool = False
+    class_weight: ClassWeight = ()  # of each fold's training rows
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Each repeat and fold, from 0."""

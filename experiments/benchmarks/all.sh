@@ -15,6 +15,7 @@ run() {
   run speed wpebls dna-small
   run learners
   run serving
+  run analysis
   run whole_job
   run awkward
   run merging

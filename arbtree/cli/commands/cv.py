@@ -32,6 +32,7 @@ from arbtree.errors import UserError
 from arbtree.learners.notation import parse_grid
 from arbtree.metrics import rare_classes
 from arbtree.training.checkpoints import Checkpoints, digest
+from arbtree.training.class_weights import ClassWeight, spelled
 from arbtree.tree.settings import TreeSettings
 from arbtree.validation.array_jobs import SETTING, Row, SweepHeader, combined, read_results
 from arbtree.validation.source import Source, open_source
@@ -87,6 +88,7 @@ def _swept(option: click.Option) -> click.Option:
     metavar="FILE",
     help="Write one setting's out-of-fold predictions as .csv, .tsv, .parquet or .xlsx.",
 )
+@training.class_weight
 @reading_options
 @training.memory
 @options.plot("a score against the shards")
@@ -165,12 +167,13 @@ def _cross_validate(
     repeats: int,
     fold: int | None,
     predictions: Path | None,
+    class_weight: ClassWeight,
     reading: Reading,
     memory: int | None,
     **swept: list[Any],
 ) -> list[Row]:
     """Prints each row when it is done. The leader gets them all, with the fields of their SweepHeader."""
-    splits = FoldPlan(folds, repeats, fold, keeps_predictions=bool(predictions))
+    splits = FoldPlan(folds, repeats, fold, bool(predictions), class_weight)
     _check(splits, swept)
     training.note_missing_launcher()
     first = Sharding(max(swept["shards"]), swept["partition"][0], swept["seed"][0])
@@ -183,16 +186,13 @@ def _cross_validate(
                 "Folds in time are the same in every repeat. Use more --folds, or a list for --seed."
             )
         families = list(_families(swept, folder))
-        train_on = [
-            str(data),
-            *as_arguments(reading),
-            *(["--memory", f"{memory / 2**20:f}M"] if memory else []),
-        ]
+        weights = (word for each in spelled(class_weight) for word in ("--class-weight", each))
+        train_on = [str(data), *as_arguments(reading), *weights]
         header = vars(_sweep_header(folder.manifest, families, splits)) | {"train_on": shlex.join(train_on)}
         show = sweep_table.printer(_settings(families), as_json, list(header) if fold else [])
 
         def validate(ranks: Communicator) -> list[Row]:
-            source = open_source(folder, None if is_shard_folder(data) else first.seed, ranks)
+            source = open_source(folder, None if is_shard_folder(data) else first.seed, class_weight, ranks)
             return _run(source, families, splits, memory, lambda row: show({**row, **header}))
 
         threads = threads_for(folder, families, comm, memory)
@@ -298,6 +298,6 @@ def _settings(families: Sequence[Family]) -> list[Row]:
 
 def _sweep_header(manifest: Manifest, families: Sequence[Family], splits: FoldPlan) -> SweepHeader:
     settings = sorted(sweep_table.grouped(_settings(families), SETTING))
-    key = codec.encode((manifest, repr((settings, splits.folds, splits.repeats))))
+    key = codec.encode((manifest, repr((settings, splits.folds, splits.repeats, splits.class_weight))))
     criterion = "average_precision" if rare_classes(np.array(manifest.class_counts)).any() else "accuracy"
     return SweepHeader(splits.folds, splits.repeats, len(settings), criterion, digest(key)[:12])

@@ -18,7 +18,15 @@ from arbtree.cluster.ordered_map import gather_stream, ordered_map, readers_and_
 from arbtree.data.rows import Rows
 from arbtree.data.tables.reading import Reading
 from arbtree.errors import UserError
-from arbtree.metrics import ClassScores, Curve, Scores, rare_classes
+from arbtree.metrics import (
+    Calibration,
+    ClassScores,
+    Curve,
+    OperatingPoint,
+    Scores,
+    operating_points,
+    rare_classes,
+)
 from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree, load_tree
 
@@ -26,15 +34,20 @@ if TYPE_CHECKING:
     from arbtree.data.tables.stream import Stream
 
 _UNKNOWN = "(unknown to the model)"
-_MOST_CURVES = 20
 _MOST_CONFUSED = 30  # classes in a printed confusion matrix
 _Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels, probabilities and weights
 
 
-@click.command(epilog=options.example("arbtree evaluate model.arb test.csv --plot curves.png"))
+@click.command(
+    epilog=options.example(
+        "arbtree evaluate model.arb test.csv --plot curves.png",
+        "arbtree evaluate model.arb test.csv --thresholds fraud",
+    )
+)
 @options.model
 @click.argument("data", type=options.PATH)
-@options.plot("precision-recall curves")
+@click.option("--thresholds", metavar="LABEL", help="List this class's precision and recall by threshold.")
+@options.plot("precision-recall and calibration curves")
 @options.trust
 @options.force
 @options.as_json
@@ -44,6 +57,7 @@ def evaluate(
     comm: Communicator,
     model: Path,
     data: Path,
+    thresholds: str | None,
     plot: Path | None,
     trust: bool,
     force: bool,
@@ -55,21 +69,29 @@ def evaluate(
     The rows should be new to the model. With only one table, use `arbtree cv`.
     """
     tree = load_tree(model, trust)
+    sought = None if thresholds is None else tree.schema.class_named(thresholds)
     if not comm.is_leader:
-        _, hands = readers_and_workers(data, comm)
-        if hands.is_leader:
+        _, workers = readers_and_workers(data, comm)
+        if workers.is_leader:
             _score_share(tree, data, reading, comm)
         else:
-            serve(hands, partial(_score, tree))
+            serve(workers, partial(_score, tree))
         return
     with options.figure_for(plot, [model, data], force) as figure:
         scored = _score_all(tree, data, reading, comm)
         classes = [*tree.schema.classes, _UNKNOWN][: scored[1].shape[1]]
+        points = [] if sought is None else _operating_points(classes, sought, *scored)
         if figure:
-            from arbtree.cli.output.plots import draw_curves
+            from arbtree.cli.output.model_plots import MOST_CLASSES, draw_scores
 
-            draw_curves(figure, _curves(classes, *scored), f"{model.name} on {data.name}")
-    (_print_json if as_json else _print_text)(classes, Scores.of(*scored))
+            draw_scores(figure, _curves(classes, MOST_CLASSES, *scored), f"{model.name} on {data.name}")
+    if as_json:
+        _print_json(classes, Scores.of(*scored), points)
+    elif points:
+        rows = [{**vars(point), "threshold": str(point.threshold)} for point in points]  # with all its digits
+        report.table(list(rows[0]), [list(row.values()) for row in rows])
+    else:
+        _print_text(classes, Scores.of(*scored))
 
 
 def _score(tree: TrainedTree, rows: Rows) -> _Scored:
@@ -82,11 +104,11 @@ def _score_share(
     """Run by each rank that reads. The leader gets the scores of all."""
     from arbtree.cli.scoring import open_share, pieces
 
-    readers, hands = readers_and_workers(data, comm)
+    readers, workers = readers_and_workers(data, comm)
     parts = []
     with open_share(data, tree, reading, comm) as stream, report.progress("scoring") as advance:
         batches = (piece.rows for piece in pieces(stream.labelled(), tree))
-        for part in gather_stream(readers, ordered_map(hands, partial(_score, tree), batches)):
+        for part in gather_stream(readers, ordered_map(workers, partial(_score, tree), batches)):
             parts.append(part)
             advance(len(part[0]))
     return parts, stream
@@ -117,17 +139,28 @@ def _score_all(tree: TrainedTree, data: Path, reading: Reading, comm: Communicat
     return labels, probabilities, weights
 
 
+def _operating_points(
+    classes: Sequence[str], sought: int, labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> list[OperatingPoint]:
+    if sought not in labels:
+        raise UserError(f"No row has the label {classes[sought]!r}, so its thresholds cannot be measured.")
+    return operating_points(labels == sought, probabilities[:, sought], weights)
+
+
 def _curves(
-    classes: Sequence[str], labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
-) -> dict[str, Curve]:
+    classes: Sequence[str], most: int, labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> dict[str, tuple[Curve, Calibration]]:
+    """Of the smallest classes."""
     sizes = np.bincount(labels, weights)
-    smallest = sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__)[:_MOST_CURVES]
-    return {classes[at]: Curve.of(labels == at, probabilities[:, at], weights) for at in sorted(smallest)}
+    smallest = sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__)[:most]
+    scored = {classes[at]: (labels == at, probabilities[:, at], weights) for at in sorted(smallest)}
+    return {name: (Curve.of(*arrays), Calibration.of(*arrays)) for name, arrays in scored.items()}
 
 
-def _print_json(classes: Sequence[str], scores: Scores) -> None:
+def _print_json(classes: Sequence[str], scores: Scores, points: Sequence[OperatingPoint]) -> None:
     per_class = dict(zip(classes, map(dataclasses.asdict, scores.per_class), strict=True))
-    report.as_json({**vars(scores), "classes": classes, "confusion": _counts(scores), "per_class": per_class})
+    facts = {**vars(scores), "classes": classes, "confusion": _counts(scores), "per_class": per_class}
+    report.as_json(facts | ({"thresholds": [*map(vars, points)]} if points else {}))
 
 
 def _print_text(classes: Sequence[str], scores: Scores) -> None:

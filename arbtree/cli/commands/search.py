@@ -15,13 +15,11 @@ import click
 from arbtree import codec
 from arbtree.cli import options, training
 from arbtree.cli.output import leaderboard, report
-from arbtree.cli.tables import open_rows, open_shards, reading_options, sharding_options
+from arbtree.cli.tables import open_shards, read_validation, reading_options, sharding_options
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.shutdown import graceful_stop
 from arbtree.data.outputs import atomic
-from arbtree.data.rows import Rows, concatenate
-from arbtree.data.schema import Schema
-from arbtree.data.store import ShardFolder, is_shard_folder
+from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.errors import UserError
 from arbtree.search.budget import Budget
@@ -169,8 +167,7 @@ def _splits(
     rows = sample_of(shards, seed, comm)
     if not validation:
         return cross_validated(rows, seed)
-    its_reading = Reading() if is_shard_folder(validation) else reading
-    return validated_on(rows, _read(validation, shards.schema, its_reading, comm), seed)
+    return validated_on(rows, read_validation(validation, shards.schema, reading, comm), seed)
 
 
 def _full_tree(recipe: str, shards: ShardFolder, seed: int, comm: Communicator, budget: Budget) -> bytes:
@@ -185,18 +182,3 @@ def _unless_stopped() -> Iterator[None]:
         yield
     except StoppedError:
         report.note("Note: the tree was stopped before it was whole, so the model from the sample stands.")
-
-
-def _read(validation: Path, schema: Schema, reading: Reading, comm: Communicator) -> Rows:
-    from arbtree.data.tables.encoding import UNKNOWN
-
-    with open_rows(validation, schema, reading, comm) as stream:
-        parts = [batch.rows[batch.rows.labels != UNKNOWN] for batch in stream.labelled()]
-    if not any(parts):
-        raise UserError(f"{validation} has no row with a label that the data has. Spell them alike.")
-    if unknown := stream.unknown_labels:
-        report.note(
-            f"Note: {unknown.total():,} rows of {validation} are left out, since the data lacks their "
-            f"labels: {report.listed([*unknown])}."
-        )
-    return concatenate(parts)

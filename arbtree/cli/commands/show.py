@@ -9,10 +9,11 @@ import click
 from arbtree import codec
 from arbtree.cli import options
 from arbtree.cli.output import report
-from arbtree.cli.output.outline import level_of, print_outline
+from arbtree.cli.output.outline import boosting_facts, level_of, print_outline
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
+from arbtree.inspection.trees import last_boosting, rounds_of
 from arbtree.learners.plugin import plugins_in
 from arbtree.splicing.motifs import motifs
 from arbtree.tree.trained import TrainedTree
@@ -23,7 +24,7 @@ from arbtree.tree.trained import TrainedTree
 @click.option(
     "--depth", type=click.IntRange(0), metavar="N", show_default="what fits a screen", help="Levels to print."
 )
-@options.plot("the model's tree, and the bases that a sequence model relies on,")
+@options.plot("the model's tree, its learning curve, and the bases that it relies on,")
 @options.trust
 @options.force
 @options.as_json
@@ -50,7 +51,8 @@ def show(
         _draw(tree, path, plot, trust, force)
     facts = _of_model(tree, path.stat().st_size)
     if as_json:
-        report.as_json({**facts, "tree": dataclasses.asdict(tree.outline)})
+        curve = boosting.curve.tolist() if (boosting := last_boosting(tree.model)) else []
+        report.as_json({**facts, "learning_curve": curve, "tree": dataclasses.asdict(tree.outline)})
     else:
         report.summary(_readable(facts))
         print_outline(tree.outline, depth)
@@ -58,12 +60,22 @@ def show(
 
 def _draw(tree: TrainedTree, path: Path, plot: Path, trust: bool, force: bool) -> None:
     from arbtree.cli.output.logos import draw_logos, room_for
+    from arbtree.cli.output.model_plots import draw_learning_curve
     from arbtree.cli.output.plots import draw_tree, new_plot
 
     with new_plot(plot, [path], force) as figure:
         found = motifs(tree.model, tree.schema) if trust or _is_safe_to_score(tree) else []
         above, below = room_for(figure, level_of(tree.outline), len(found))
-        draw_tree(above, tree.outline, f"{path.name}: {tree.learner}, merged by {tree.merge}")
+        title, boosting = f"{path.name}: {tree.learner}, merged by {tree.merge}", last_boosting(tree.model)
+        if not (boosting and len(boosting.curve)):
+            draw_tree(above, tree.outline, title)
+        elif tree.outline.children:
+            figure.set_figwidth(1.5 * figure.get_figwidth())
+            left, right = above.subfigures(1, 2, squeeze=False, width_ratios=(2, 1))[0]
+            draw_tree(left, tree.outline, title)
+            draw_learning_curve(right, boosting.curve, rounds_of(boosting), "the root's boosting")
+        else:
+            draw_learning_curve(above, boosting.curve, rounds_of(boosting), title)
         draw_logos(below, found)
 
 
@@ -83,6 +95,7 @@ def _of_model(tree: TrainedTree, size: int) -> dict[str, Any]:
         "rows": tree.outline.rows,
         "shards": tree.outline.shards,
         "largest_arbiter_set": tree.outline.largest_arbiter_set,
+        **boosting_facts(tree.model),
         "bytes": size,
         **_of_schema(tree.schema),
     }

@@ -1,12 +1,22 @@
-"""A trained tree's outline as text."""
+"""A trained tree's outline, and the end of its boosting, as text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from arbtree.cli.output import report
+from arbtree.inspection.trees import last_boosting, rounds_of
+from arbtree.learners.recipe import Model
 from arbtree.tree.trained import Outline
 
 _TREE_LINES = 32  # that fit a screen
+
+
+def boosting_facts(model: Model) -> dict[str, float | None]:
+    boosting = last_boosting(model)
+    return {
+        "rounds": rounds_of(boosting) if boosting else None,
+        "validation_log_loss": float(boosting.curve.min()) if boosting and len(boosting.curve) else None,
+    }
 
 
 def level_of(node: Outline) -> int:

@@ -1,7 +1,7 @@
 """Figures, and the files that they go to."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +11,18 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure, SubFigure
 
 from arbtree.cli.output.outline import level_of
 from arbtree.cli.output.report import plain
 from arbtree.data.outputs.atomic import Kind, head, new_file
 from arbtree.errors import UserError
-from arbtree.metrics import Curve
 from arbtree.tree.trained import Outline
 
 _SIGNATURE = "arbtree plot"
 _SIGNATURE_KEYS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
 _PLOT = Kind("a plot by arbtree", lambda path: _SIGNATURE.encode() in head(path, 1 << 24))
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False}  # a label is text, whatever signs it holds
-_CURVE_POINTS = 2000
 _MOST_LABELS = 16  # nodes in a level whose counts can still be written beside them
 
 
@@ -40,22 +37,6 @@ def new_plot(path: Path, inputs: Iterable[Path], force: bool) -> Iterator[Figure
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure.savefig(temporary, format=ending, metadata={_SIGNATURE_KEYS[ending]: _SIGNATURE})
-
-
-def draw_curves(figure: Figure, curves: Mapping[str, Curve], title: str) -> None:
-    axes = figure.subplots()
-    axes.set_prop_cycle(color=[*TABLEAU_COLORS] * 3, linestyle=np.repeat(["-", "--", ":"], 10))
-    lines = []
-    for curve in curves.values():
-        shown = np.unique(np.linspace(0, len(curve.true_positives) - 1, _CURVE_POINTS).astype(int))
-        recall, precision = curve.recall[shown], curve.precision[shown]
-        lines += axes.plot(np.r_[0, recall], np.r_[precision[0], precision], drawstyle="steps-pre")
-    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.01), title=shortened(title, 70))
-    axes.grid(alpha=0.3)
-    labels = [f"{shortened(name, 24)} ({curve.average_precision:.3f})" for name, curve in curves.items()]
-    legend = figure.legend(lines, [""] * len(lines), loc="outside right upper", title="average precision")
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, size="small")  # given at once, one that starts with "_" would be hidden
 
 
 @dataclass(frozen=True)

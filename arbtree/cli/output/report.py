@@ -14,17 +14,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Protocol, TextIO
 
 from arbtree.errors import abridged
 
-Advance = Callable[[float], None]  # takes the amount done since the last call
 RowPrinter = Callable[[Mapping[str, Any]], None]
 
 LOG_SECONDS = 10  # between lines of progress in a batch log
 _LISTED = 12  # names in a line
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _log = logging.getLogger("arbtree")
+
+
+class Advance(Protocol):
+    def __call__(self, amount: float, /, status: str = "") -> None:
+        """Takes the amount done since the last call, and any words to show beside it."""
 
 
 def plain(text: str) -> str:
@@ -179,11 +183,12 @@ def _bar(task: str, total: float | None) -> Iterator[Advance]:
         bars.BarColumn(),
         bars.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
         bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[status]}", markup=False),
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         bar.console.show_cursor()  # a signal would leave it hidden
-        identity = bar.add_task(plain(task), total=total)
-        yield lambda amount: bar.advance(identity, amount)
+        identity = bar.add_task(plain(task), total=total, status="")
+        yield lambda amount, status="": bar.update(identity, advance=amount, status=status)
 
 
 @contextmanager
@@ -191,12 +196,13 @@ def _log_lines(task: str, total: float | None) -> Iterator[Advance]:
     start = last = time.monotonic()
     done = 0.0
 
-    def advance(amount: float) -> None:
+    def advance(amount: float, /, status: str = "") -> None:
         nonlocal done, last
         done += amount
         if (now := time.monotonic()) - last >= LOG_SECONDS:
             last = now
-            note(f"{task}: {f'{done / total:.0%}' if total else f'{done:,.0f}'} after {now - start:.0f} s")
+            extent = f"{done / total:.0%}" if total else f"{done:,.0f}"
+            note(f"{task}: {status or extent} after {now - start:.0f} s")
 
     yield advance
 

@@ -24,14 +24,25 @@ class PredictionColumns:
     classes: tuple[str, ...]
     label_type: str | None  # see Schema
     numbered: bool  # whether each row gives its place in its source
+    explained: tuple[str, ...] = ()  # the columns whose contributions follow the probabilities
 
-    def table(self, probabilities: np.ndarray, places: np.ndarray, names: pa.Table) -> pa.Table:
-        """`names` holds the id columns, as text."""
+    def table(
+        self,
+        probabilities: np.ndarray,
+        places: np.ndarray,
+        names: pa.Table,
+        predicted: np.ndarray | None = None,
+        contributions: np.ndarray | None = None,
+    ) -> pa.Table:
+        """`names` holds the id columns, as text. `contributions` are [row, 1 + explained column]."""
         columns = {"row": pa.array(places + 1)} if self.numbered else {}
-        best = probabilities.argmax(axis=1).astype(np.int32)
+        best = (probabilities.argmax(axis=1) if predicted is None else predicted).astype(np.int32)
         columns["prediction"] = pa.DictionaryArray.from_arrays(best, pa.array(self.classes, TEXT))
         for label, shares in zip(self.classes, probabilities.T, strict=True):
             columns[f"p_{label}"] = pa.array(shares, pa.float64())
+        if contributions is not None:
+            headings = "base", *(f"c_{name}" for name in self.explained)
+            columns |= zip(headings, map(pa.array, contributions.T), strict=True)
         ids: dict[str, pa.Array] = {}
         for name, cells in zip(names.column_names, names.columns, strict=True):
             taken = {*columns, *ids, *names.column_names} if name in columns else ()
@@ -43,9 +54,11 @@ class PredictionColumns:
     def schema(self, ids: pa.Schema) -> pa.Schema:
         """With the types that came in; `ids` has those that the data declares."""
         names = pa.table({name: pa.array([], TEXT) for name in ids.names})
-        fields = list(self.table(np.empty((0, len(self.classes))), np.empty(0, np.int64), names).schema)
+        parts = np.empty((0, 1 + len(self.explained))) if self.explained else None
+        table = self.table(np.empty((0, len(self.classes))), np.empty(0, np.int64), names, None, parts)
+        fields = list(table.schema)
         fields[: len(ids)] = map(id_field, [field.name for field in fields], ids.types)
-        fields[-1 - len(self.classes)] = pa.field(
+        fields[table.column_names.index("prediction")] = pa.field(
             "prediction", typed_labels(self.classes, self.label_type).type
         )
         return pa.schema(fields)
@@ -81,6 +94,10 @@ def predictions_with(ids: int) -> Kind:
         names = header_of(path)
         shares = list(itertools.dropwhile(lambda name: name != "prediction", names))[1:]
         is_narrow = len(names) - len(shares) <= max(ids, 1) + 2
-        return bool(shares) and is_narrow and all(name.startswith("p_") for name in shares)
+        return (
+            bool(shares)
+            and is_narrow
+            and all(name.startswith(("p_", "c_")) or name == "base" for name in shares)
+        )
 
     return Kind("a table of predictions", recognises)

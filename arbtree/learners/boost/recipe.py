@@ -95,7 +95,7 @@ class Boost(Corrector):
         rows, validation = all_rows(rows, group), None if validation is None else all_rows(validation, group)
         model = None
         if workers := group.first(rows.layout.classes if rows.layout.classes > 2 else 1):
-            fit = _Fit(self, seed, init, ALONE, workers, SILENT, is_large=False)
+            fit = _Fit(self, seed, init, ALONE, workers, monitor.without_checkpoints(), is_large=False)
             model = (
                 fit.refitted(rows) if validation is None and not self.rounds else fit.run(rows, validation)[0]
             )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.codec import ByteTable, FloatTable, Ints, stored
+from arbtree.codec import ByteTable, Floats, FloatTable, Ints, stored
 from arbtree.collective import Group
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
@@ -32,6 +32,8 @@ class Branches:
     leaf: Ints
     attribute: Ints
     members: ByteTable
+    # [leaf] its weight in training. It takes no part in predicting, and is empty in models of release 0.1.0.
+    covers: Floats = field(default_factory=lambda: np.empty(0, np.float32), kw_only=True)
 
     def leaves_of(self, rows: Rows) -> np.ndarray:
         splits = kernels.trees.grower.Splits(self.leaf, self.attribute, self.members)
@@ -43,6 +45,7 @@ class Branches:
 
     def check(self, layout: FeatureLayout) -> None:
         check_splits(layout, self.leaf, self.attribute, self.members, np.arange(len(self.leaf)))
+        require(len(self.covers) in (0, len(self.leaf) + 1), "a tree has the wrong number of covers")
 
 
 @stored("decision tree")
@@ -85,9 +88,15 @@ class GrownTree:
 
     def model(self) -> DecisionTree:
         leaf, attribute, members = (array.copy() for array in self.splits)
-        return DecisionTree(
-            leaf, attribute, members, kernels.trees.classification.descend(leaf, self.nodes, _PRIOR)
+        ends = np.arange(
+            0, len(self.nodes), 2
+        )  # each leaf's node: the one it was made with, unless split since
+        np.maximum.at(ends, leaf, np.arange(1, len(self.nodes), 2))
+        shares, covers = (
+            kernels.trees.classification.descend(leaf, self.nodes, _PRIOR),
+            self.nodes.sum(axis=1)[ends],
         )
+        return DecisionTree(leaf, attribute, members, shares, covers=covers.astype(np.float32))
 
     @cached_property
     def gains(self) -> np.ndarray:

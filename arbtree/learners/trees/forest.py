@@ -47,7 +47,8 @@ class Voter(Branches):
         votes = kernels.trees.classification.leaf_votes(
             leaves, len(splits.leaf) + 1, labels, amounts, classes
         )
-        return cls(*(array.copy() for array in (*splits, *votes)))
+        covers = np.bincount(leaves, amounts, len(splits.leaf) + 1).astype(np.float32)
+        return cls(*(array.copy() for array in (*splits, *votes)), covers=covers)
 
     def add_votes(self, rows: Rows, sums: np.ndarray) -> None:
         kernels.trees.classification.add_votes(

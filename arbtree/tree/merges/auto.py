@@ -43,22 +43,20 @@ class Auto(Merge):
     def leaf(self, task: Task) -> Subtree:
         if task.is_root:
             kept = ALL_ROWS if task.tree.strategy is Strategy.ONE_MODEL else LEAF
-            return task.subtree(task.fit(task.union.own_rows()), kept, len(task.union))
+            return task.subtree(task.fit(task.union.own_rows(), task.validation), kept, len(task.union))
         held = task.holdout.holds(rows := task.union.own_rows())
         if held.all():
             return super().leaf(task)
-        leaf = task.subtree(task.fit(rows[~held], rows[held]), LEAF, int(np.count_nonzero(~held)))
+        held_out = rows[held] if task.validation is None else task.validation
+        leaf = task.subtree(task.fit(rows[~held], held_out), LEAF, int(np.count_nonzero(~held)))
         return replace(
-            leaf, outline=Judge(rows[held], task.union.comm, task.recalling).scored(leaf.outline, leaf.model)
+            leaf, outline=Judge(held_out, task.union.comm, task.recalling).scored(leaf.outline, leaf.model)
         )
 
     def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
         union, sizes = task.union, tuple(float(child.outline.rows) for child in children)
         scorer = task.recalling(mean := Mean(tuple(child.model for child in children), sizes))
-        held_out = union.select(
-            _by_hardness(scorer, 0.01, task.holdout.holds), max(_LEAST_HELD_OUT, task.cap // 4), "judges"
-        )
-        judge = Judge(held_out.weighted_up(), union.comm, task.recalling)
+        judge = Judge(_validation_rows(task, scorer), union.comm, task.recalling)
         alone = [Candidate("one child", child.model, child.members) for child in children]
         base = Candidate("mean", mean, sum(child.members for child in children))
         if task.tree.strategy is Strategy.HARD_ROWS and not task.is_root:
@@ -76,6 +74,14 @@ class Auto(Merge):
             return _or_on_all_rows(task, candidates, hard, children, judge)
         choose = judge.cheapest_of_the_best if task.is_root else judge.best
         return _subtree(task, choose(candidates), hard.count, children, judge)
+
+
+def _validation_rows(task: Task, scorer: Model) -> Rows:
+    """This rank's part of the user's, or else of a sample of the held-out rows that favours the hard ones."""
+    if task.validation is not None:
+        return task.validation
+    wanted = _by_hardness(scorer, 0.01, task.holdout.holds)
+    return task.union.select(wanted, max(_LEAST_HELD_OUT, task.cap // 4), "judges").weighted_up()
 
 
 def _subtree(
@@ -99,7 +105,7 @@ def _or_on_all_rows(
     kept = judge.cheapest_of_the_best([single, corrected, base])
     if kept is not single:
         return _subtree(task, kept, hard.count, children, judge)
-    refitted = task.fit(task.union.own_rows(), name="all rows", recipe=recipes[single.model])
+    refitted = task.fit(task.union.own_rows(), task.validation, "all rows", recipes[single.model])
     return replace(_subtree(task, single, task.cap, children, judge), model=refitted)
 
 

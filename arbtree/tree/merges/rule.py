@@ -52,6 +52,7 @@ class Task:
     holdout: HoldOut  # the whole tree's
     cache: AnswerCache
     monitor: Callable[[str], Monitor]  # of each of the node's fits, by a name for it
+    validation: Rows | None  # this rank's part of the user's rows, which take the place of the hold-out
 
     @property
     def cap(self) -> int:
@@ -87,7 +88,7 @@ class Merge(ABC):
     validates = False  # whether it holds rows out
 
     def leaf(self, task: Task) -> Subtree:
-        return task.subtree(task.fit(task.union.own_rows()), LEAF, len(task.union))
+        return task.subtree(task.fit(task.union.own_rows(), task.validation), LEAF, len(task.union))
 
     @abstractmethod
     def join(self, task: Task, children: Sequence[Subtree]) -> Subtree: ...

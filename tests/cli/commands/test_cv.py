@@ -139,10 +139,12 @@ def test_combining_names_the_folds_that_are_missing_cut_short_or_of_another_swee
     assert "Only --combine" in arbtree("cv", *logs).error
 
 
-@pytest.mark.parametrize("data", [("shards",), ("doses.csv", "--ignore", "pet", "--missing", "n a")])
+@pytest.mark.parametrize(
+    "data", [("shards",), ("doses.csv", "--ignore", "pet", "--missing", "n a", "--class-weight", "low=2.0")]
+)
 @pytest.mark.parametrize(("shards", "command"), [(1, "baseline"), (3, "train")])
 def test_a_sweep_ends_with_the_command_that_trains_its_best_setting(arbtree, doses, data, shards, command):
-    result = arbtree("cv", *data, *SWEEP, "--shards", shards, "--memory", "2G", "--json")
+    result = arbtree("cv", *data, *SWEEP, "--shards", shards, "--json")
     best = max(rows_of(result), key=lambda row: row["accuracy"])
     program, *typed = shlex.split(result.stderr.split("`")[-2])
     facts = arbtree(*typed, "--json").json

@@ -2,6 +2,7 @@ import csv
 import io
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn import metrics
 
@@ -51,3 +52,16 @@ def test_scores_on_what_may_be_the_training_rows_get_a_note(arbtree, doses):
     assert "flatter" in arbtree("evaluate", "model.arb", doses).stderr
     Path("new.csv").write_text("dose,pet,y\n1,cat,low\n")
     assert "flatter" not in arbtree("evaluate", "model.arb", "new.csv").stderr
+
+
+def test_predicting_at_a_listed_threshold_gives_its_precision_and_recall(arbtree, doses):
+    header, *lines = arbtree("evaluate", "model.arb", doses, "--thresholds", "low").output.splitlines()
+    is_low = np.array([line.endswith("low") for line in doses.read_text().splitlines()[1:]])
+    assert header == "threshold\tflagged\tprecision\trecall" and lines[-1].endswith("\t1") and len(lines) > 5
+    for threshold, *figures in (line.split("\t") for line in lines[::2]):
+        rows = arbtree("predict", "model.arb", doses, "--threshold", f"low={threshold}").output.splitlines()
+        flagged = np.array([",low," in row for row in rows[1:]])
+        expected = flagged.sum(), is_low[flagged].mean(), flagged[is_low].mean()
+        assert [*map(float, figures)] == pytest.approx(expected, abs=1e-5)
+    assert "are high, low" in arbtree("evaluate", "model.arb", doses, "--thresholds", "Lo").error
+    assert "like yes=0.3" in arbtree("predict", "model.arb", doses, "--threshold", "0.3").error

@@ -43,3 +43,12 @@ def test_a_plot_runs_a_plug_in_only_with_trust(arbtree, monkeypatch):
     monkeypatch.delattr("skops.io.loads")
     result = arbtree("show", "model.arb", "--plot", "tree.svg")
     assert result.output and "--trust" in result.stderr
+
+
+def test_a_boosted_model_shows_its_rounds_and_its_learning_curve(arbtree, doses):
+    assert arbtree("train", "--learner", "boost(rounds=7)").status == 0
+    assert arbtree("show", "model.arb", "--json").json["rounds"] == 7
+    assert arbtree("train").status == 0
+    facts = arbtree("show", "model.arb", "--json", "--plot", "curve.svg").json
+    assert min(facts["learning_curve"]) == facts["validation_log_loss"] < facts["learning_curve"][0] / 2
+    assert f"{facts['rounds']} rounds" in Path("curve.svg").read_text()
