@@ -1,39 +1,43 @@
-"""How kernels are compiled, and where the machine code is kept.
+"""How kernels are compiled, and what their cached machine code depends on.
 
 No kernel uses fast-math: every CPU must round alike, or a model would depend on the node that fitted it.
 """
 
 import functools
 import hashlib
-import logging
-import os
 import platform
 import re
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numba
-import platformdirs
+
+from native_kernels.runtime.cache import entry, writable_folder
 
 try:
     import native_kernels.runtime.numba_private as numba_private
 except (ImportError, AttributeError):
     numba_private = None
 
-CPU_FEATURES: str = (
-    llvmlite.binding.get_host_cpu_features().flatten()
-    if numba.config.CPU_FEATURES is None
-    else numba.config.CPU_FEATURES
-)
 
-_QUIET_SECONDS = 5
-_log = logging.getLogger(__name__)
+def _cpu_features() -> str:
+    """Those that Numba compiles for. It turns AVX off for some CPUs and virtual machines, or when told to."""
+    if numba.config.CPU_FEATURES is not None:
+        return numba.config.CPU_FEATURES
+    try:
+        features = llvmlite.binding.get_host_cpu_features()
+    except RuntimeError:
+        return ""
+    if not numba.config.ENABLE_AVX:
+        features.update({name: False for name in features if name.startswith("avx")})
+    return features.flatten()
+
+
+CPU_FEATURES = _cpu_features()
+
 _jit = functools.partial(
     numba.njit, error_model="numpy", **numba_private.NO_C_WRAPPER if numba_private else {}
 )
@@ -70,6 +74,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
+def cache_folder() -> Path:
+    """Where newly compiled kernels are kept."""
+    return writable_folder(numba.config.CACHE_DIR)
+
+
 def _with_public_cache(function: Callable[..., Any]) -> Callable[..., Any]:
     """It starts more slowly, and every rank compiles for itself."""
     users_folder = numba.config.CACHE_DIR
@@ -79,62 +88,10 @@ def _with_public_cache(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
-@contextmanager
-def _signature_folder(function: Callable[..., Any], signature: Any) -> Iterator[Path]:
+def _signature_folder(function: Callable[..., Any], signature: Any) -> AbstractContextManager[Path]:
     """One for each signature, since two hosts that add to one index of Numba's can mix up its files."""
-    folder = cache_folder() / _digest(f"{_fingerprint(function.__module__)}{function.__name__}{signature}")
-    with nullcontext() if (folder / "ready").exists() else _compiling(function.__name__, folder):
-        yield folder
-
-
-@dataclass
-class _CompileNotes:
-    """One note when compiling begins, and a line now and then while it lasts."""
-
-    kernels: int = 0
-    spoke: float | None = None
-
-    def begin(self) -> None:
-        if self.spoke is None:
-            _log.info("Compiling the code that this command needs. It is kept, so this happens once.")
-        elif time.monotonic() - self.spoke < _QUIET_SECONDS:
-            return
-        else:
-            _log.info("compiling: %d done", self.kernels)
-        self.spoke = time.monotonic()
-
-
-_notes = _CompileNotes()
-
-
-@contextmanager
-def _compiling(name: str, folder: Path) -> Iterator[None]:
-    """The lock is on the host's own disk, since some cluster file systems have none."""
-    import filelock
-
-    _notes.begin()
-    with suppress(OSError):
-        folder.mkdir(exist_ok=True)
-    with filelock.FileLock(Path(tempfile.gettempdir(), f"arbtree-{os.getuid()}-{name}.lock")):
-        yield
-        with suppress(OSError):
-            (folder / "ready").touch()
-    _notes.kernels += 1
-
-
-@functools.cache
-def cache_folder() -> Path:
-    """`NUMBA_CACHE_DIR`, else the user's cache folder, else (for a read-only home) a temporary one."""
-    folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir(), "arbtree")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(tempfile.gettempdir(), f"arbtree-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if folder.lstat().st_uid != os.getuid():  # another user could plant machine code in it
-            return Path(tempfile.mkdtemp(prefix="arbtree-"))
-    return folder
+    key = _digest(f"{_fingerprint(function.__module__)}{function.__name__}{signature}")
+    return entry(numba.config.CACHE_DIR, key, function.__name__)
 
 
 @functools.cache
@@ -146,7 +103,8 @@ def _fingerprint(module: str) -> str:
         _fingerprint(name)
         for name in re.findall(r"^ *(?:from|import) (native_kernels\.[\w.]+)", source, re.M)
     ]
-    machine = (CPU_FEATURES, platform.python_version(), numba.__version__, numba.config.BOUNDSCHECK)
+    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    machine = (cpu, CPU_FEATURES, platform.python_version(), numba.__version__, numba.config.BOUNDSCHECK)
     return _digest(repr((source, imported, machine)))
 
 

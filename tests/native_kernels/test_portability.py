@@ -28,6 +28,19 @@ def test_a_numba_whose_private_interfaces_have_changed_runs_and_caches_kernels(t
     assert list(tmp_path.rglob("hashing.*.nbc"))
 
 
+def test_where_numba_turns_avx_off_the_byte_shuffle_takes_the_portable_path():
+    script = """
+import numba, numpy as np
+from native_kernels.runtime.simd import LANES, route
+
+values, leaves = np.arange(0, 4 * LANES, 4, np.uint8), np.zeros(LANES, np.uint8)
+below_128 = np.repeat(np.uint8([255, 0]), 16)
+numba.njit(lambda *arrays: route(*arrays, 0, 0, 1))(values, below_128, leaves)
+assert (leaves == (values < 128)).all()
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_ENABLE_AVX": "0"}, check=True)
+
+
 def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds():
     recipes = ["boost(rounds=5)", "cart(folds=2)", "id3", "bayes", "wpebls"]
     recipes += ["forest(trees=2, cuts=random)", "linear(steps=5)", "fsm(rounds=1)", "knn(k=3)"]
