@@ -6,12 +6,13 @@ import signal
 import time
 from pathlib import Path
 
-from arbtree.cli.main import main
+from arbtree.cli import main as cli
 from arbtree.cluster.communicator import Communicator
 from arbtree.tree.merges.rule import Task
 
 NODE, _, WHAT = os.environ.get("FAULT", "").partition(":")
 subtree, add_up, sums_made = Task.subtree, Communicator.sum, itertools.count()
+run = cli.run
 
 
 def fail():
@@ -38,5 +39,12 @@ def spoiled_sum(comm, sums):
     add_up(comm, sums)
 
 
-Task.subtree, Communicator.sum = spoiled, spoiled_sum
-main()
+def timed_run(arguments, comm):
+    """A fault that was there before, such as a bad shard, dates from when the ranks have met."""
+    if comm.is_leader:
+        Path("fault").touch()
+    return run(arguments, comm)
+
+
+Task.subtree, Communicator.sum, cli.run = spoiled, spoiled_sum, timed_run
+cli.main()

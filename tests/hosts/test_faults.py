@@ -24,7 +24,6 @@ def failure(request, shell, model, monkeypatch, record_property):
     monkeypatch.delenv("ARBTREE_TRACEBACK")
 
     def call(output=Path("model.arb"), command=TRAIN):
-        Path("fault").touch()  # and again at the fault, if that comes in the course of the job
         result = shell(LAUNCHERS[request.param], *command, "--seed", 1, "-o", output, program=PROGRAM)
         assert result.status and all_have_ended()
         record_property("seconds", seconds := time.time() - Path("fault").stat().st_mtime)
