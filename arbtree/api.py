@@ -13,33 +13,30 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import (
     Tags,
-    check_array,
-    check_consistent_length,
     check_random_state,
     check_scalar,
-    column_or_1d,
 )
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.resources import core_share
 from arbtree.data.outputs import atomic
-from arbtree.data.schema import ROW_WEIGHT
+from arbtree.data.outputs.typed import typed_labels
+from arbtree.data.rows import Rows
+from arbtree.data.schema import Schema
 from arbtree.data.tables.cells import listed
-from arbtree.data.tables.inference.roles import NO_LABEL
-from arbtree.data.tables.readers import gathering
-from arbtree.data.tables.readers.frames import as_arrow, named_columns
-from arbtree.data.tables.reading import MAX_SHARDS, Reading, Sharding
-from arbtree.data.tables.summary import Summary
+from arbtree.data.tables.readers.arrays import is_array
+from arbtree.data.tables.reading import MAX_SHARDS, Sharding
 from arbtree.errors import UserError as UserError
 from arbtree.learners.notation import parse_recipe
-from arbtree.serving.arrays import as_array, dense, is_array, is_sparse
 from arbtree.serving.predictor import Predictor
+from arbtree.serving.reading import stream_warnings
 from arbtree.splicing.thresholds import SiteHoldOut
 from arbtree.training.checkpoints import Checkpoints
-from arbtree.training.frames import shard_frame
+from arbtree.training.class_weights import BALANCED, ClassWeight
+from arbtree.training.frames import Frame
 from arbtree.training.job import TrainingJob
 from arbtree.tree.grow import leaf_a_shard
 from arbtree.tree.settings import AUTO, MERGES, TreeSettings
@@ -65,6 +62,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Decides every random draw.
     n_jobs : int or None
         Threads, which never change the model. None and -1 use all of this process's cores, -2 all but one.
+    class_weight : "balanced", dict or None
+        Multiplies the weights of each class's rows.
 
     Attributes
     ----------
@@ -82,30 +81,37 @@ class Classifier(ClassifierMixin, BaseEstimator):
         shards: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
     ) -> None:
         self.learner = learner
         self.merge = merge
         self.shards = shards
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, validation: Any = None
+    ) -> Self:
         """Learn `y` from a data frame, an Arrow table, a dict of columns, an array or a sparse matrix.
 
-        Rows that share one of `groups` are never split between learning and validation.
+        Rows that share one of `groups` are never split between learning and validation. `validation` is
+        `(X, y)` or `(X, y, sample_weight)`: rows that stop boosting, and are never learned from.
         """
         with _as_input_error():
             settings, comm = self._settings(), Communicator(cores=self._cores())
-            features, reading, matrix = _features(X)
-            columns, reading = _with_targets(features, reading, y, sample_weight, groups)
-            check_consistent_length(matrix, columns[str(reading.label)])
-            shards, summary = shard_frame(columns, reading, Sharding(self.shards, seed=settings.seed), matrix)
-            for note in _notes(summary):
+            frame = Frame.of(X).labelled(y, sample_weight, groups)
+            shards, notes = frame.sharded(Sharding(self.shards, seed=settings.seed), comm.cores)
+            held_out = (
+                None if validation is None else _validation_rows(validation, frame, shards.schema, notes)
+            )
+            for note in notes:
                 warnings.warn(note, stacklevel=2)
             job = TrainingJob(shards, leaf_a_shard, settings, Checkpoints(), False, tuner_of=SiteHoldOut.of)
+            job = replace(job, validation=held_out, class_weight=self._class_weight(shards.schema))
             result = job.run(comm, lambda *_: None)
         assert result
-        return self._fitted(Predictor(result.tree), list(features), has_names=not is_array(X))
+        return self._fitted(Predictor(result.tree), frame.features, has_names=not is_array(X))
 
     def predict(self, data: Any) -> np.ndarray:
         """Each row's most probable class."""
@@ -148,6 +154,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**63 - 1)
         return TreeSettings(parse_recipe(self.learner), merge=self.merge, seed=int(seed))
 
+    def _class_weight(self, schema: Schema) -> ClassWeight:
+        if self.class_weight is None or self.class_weight == BALANCED:
+            return BALANCED if self.class_weight else ()
+        labels = np.array(typed_labels(schema.classes, schema.label_type).to_pylist())
+        weights = compute_class_weight(self.class_weight, classes=labels, y=labels)
+        if not ((weights >= 1e-9) & (weights <= 1e9)).all():
+            raise UserError("A class_weight is from 1e-09 to 1e+09. To leave a class out, drop its rows.")
+        return tuple(zip(schema.classes, weights.tolist(), strict=True))
+
     def _cores(self) -> int:
         jobs = -1 if self.n_jobs is None else check_scalar(self.n_jobs, "n_jobs", Integral)
         if jobs == 0:
@@ -170,7 +185,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if hasattr(data, "columns") and not hasattr(self, "feature_names_in_"):
             data = np.asarray(data)
         try:
-            probabilities, notes = self._predictor.score(data)
+            probabilities, notes = self._predictor.score(data, self._cores)
         except UserError as error:
             raise InputError(error) from None
         for note in notes:
@@ -198,63 +213,17 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(error) from None
 
 
-def _features(X: Any) -> tuple[dict[str, Any], Reading, Any]:
-    """The columns by name, and how to read them. A wide sparse matrix comes apart, and stays sparse."""
-    if is_sparse(X) and (matrix := as_array(X)).shape[1] > gathering.FEW_FEATURES:
-        return dict.fromkeys(f"x{place}" for place in range(matrix.shape[1])), Reading(), matrix
-    if is_array(X):
-        array = dense(as_array(X))
-        array = check_array(array, dtype=None, ensure_all_finite=False)
-        columns = {f"x{place}": cells for place, cells in enumerate(array.T)}
-        is_numeric = array.dtype.kind in "fiu"  # and then no column is taken for an id
-        return columns, Reading(numeric=tuple(columns) if is_numeric else ()), None
-    pairs = list(named_columns(X.reset_index(drop=True) if hasattr(X, "reset_index") else X))
-    if len(columns := {str(name): cells for name, cells in pairs}) < len(pairs):
-        raise UserError("X has two columns of one name. Rename one.")
-    return columns, Reading(), None
-
-
-def _with_targets(
-    features: Mapping[str, Any], reading: Reading, y: Any, weights: Any, groups: Any
-) -> tuple[dict[str, Any], Reading]:
-    """The table that the command line would be given. A series gives its name to its column."""
-    columns = dict(features)
-
-    def added(given: Any, cells: Any, default: str) -> str:
-        name = given.name if isinstance(getattr(given, "name", None), str) and given.name else default
-        while name in columns:
-            name = f"{name}_"
-        columns[name] = cells
-        return name
-
-    if y is None:
-        raise UserError("Classifier requires y to be passed, but the target y is None.")
-    cells = y if hasattr(y, "__arrow_c_stream__") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
-    label = added(y, cells, "y")
-    weight = None if weights is None else added(weights, column_or_1d(weights, dtype=float), ROW_WEIGHT)
-    group = None if groups is None else added(groups, column_or_1d(groups), "group")
-    check_consistent_length(*columns.values())
-    _check_classes(cells, columns[weight] if weight else None)
-    return columns, replace(reading, label=label, categorical=(label,), weight=weight, group=group)
-
-
-def _check_classes(y: Any, weights: np.ndarray | None) -> None:
-    if weights is not None and not weights.any():
-        raise UserError("sample_weight is zero for every row. Give some rows a weight above zero.")
-    labels = as_arrow(y)
-    distinct = (labels if weights is None else labels.filter(weights != 0)).unique()
-    if labels.null_count:
-        raise UserError(f"y contains NaN or None in {labels.null_count:,} rows. Leave those rows out.")
-    check_classification_targets(np.tile(distinct.to_numpy(zero_copy_only=False), 2))
-    if len(distinct) == 1:
-        raise UserError("y has only one class, so there is nothing to learn.")
-
-
-def _notes(summary: Summary) -> Iterator[str]:
-    """What the command line would print of the data, as far as the caller would not expect it."""
-    identity = summary.manifest.schema.id
-    if ids := [*filter(None, [identity]), *summary.columns_left_out.get("ids", ())]:
-        yield f"Columns that look like ids are left out: {listed(ids)}"
-    if rows := summary.rows_left_out.get(NO_LABEL):
-        yield f"Rows whose label is blank or '?' are left out: {rows:,}"
-    yield from (note for note in summary.notes if "--label" not in note)  # here the label is never a guess
+def _validation_rows(given: Any, training: Frame, schema: Schema, notes: list[str]) -> Rows:
+    """Adds its warnings to `notes`."""
+    if not (isinstance(given, tuple) and len(given) in (2, 3)):
+        raise UserError("validation is one tuple: (X, y) or (X, y, sample_weight).")
+    X, *targets = given
+    frame = Frame.of(X)
+    if is_array(X) and len(frame.features) != len(training.features):
+        raise UserError(f"validation has {len(frame.features)} features, and X has {len(training.features)}.")
+    stream = frame.labelled(*targets).validation_stream(schema)
+    rows = stream.rows_of_known_classes()
+    notes += [f"In validation, {note}" for note in stream_warnings(stream)]
+    if unknown := stream.unknown_labels:
+        notes.append(f"In validation, rows whose labels y lacks are left out: {listed([*unknown])}")
+    return rows

@@ -70,6 +70,40 @@ def test_weights_groups_and_a_whole_tree_give_the_bytes_that_train_gives(arbtree
     assert saved(model.fit(*rows, table["w"], table["ward"])) == Path("model.arb").read_bytes()
 
 
+@pytest.mark.parametrize(("class_weight", "option"), [("balanced", "balanced"), ({"ill": 3}, "ill=3")])
+def test_validation_rows_and_class_weights_give_the_bytes_that_train_gives(
+    arbtree, rows, class_weight, option
+):
+    X, y = rows
+    X.assign(outcome=y)[:400].to_parquet("early.parquet")
+    X.assign(outcome=y)[400:].to_parquet("late.parquet")
+    assert arbtree("train", "early.parquet", "--validation", "late.parquet", "--class-weight", option).output
+    model = Classifier(class_weight=class_weight).fit(X[:400], y[:400], validation=(X[400:], [*y[400:]]))
+    assert saved(model) == Path("model.arb").read_bytes()
+
+
+def test_validation_rows_that_do_not_suit_are_refused(rows):
+    X, y = rows
+    for validation, message in [
+        ([(X, y)], "one tuple"),
+        ((X, y + "!"), "no row with a label"),
+        ((X[["dose"]], y), "validation lacks the columns"),
+        ((np.zeros((600, 2)), y), "has 2 features"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            Classifier().fit(X, y, validation=validation)
+
+
+def test_threads_change_neither_the_model_nor_its_answers(arbtree, rows, monkeypatch):
+    monkeypatch.setattr("arbtree.api.core_share", lambda: 2)
+    monkeypatch.setattr("arbtree.training.frames._WORKER_CELLS", 1000)
+    monkeypatch.setattr("arbtree.training.job._THREADED_ROWS", 1)
+    monkeypatch.setattr("arbtree.serving.pieces._MOST_ROWS", 100)
+    one, two = (Classifier(QUICK, n_jobs=jobs).fit(*rows) for jobs in (1, 2))
+    assert saved(one) == saved(two)
+    assert one.predict_proba(rows[0]).tolist() == two.predict_proba(rows[0]).tolist()
+
+
 def test_a_sparse_matrix_is_its_dense_array(rows, monkeypatch):
     monkeypatch.setattr("arbtree.data.tables.readers.frames.SPARSE_BLOCK_ROWS", 250)
     X, y = rows[0][["dose", "noise"]].clip(0).to_numpy(), rows[1]
@@ -132,6 +166,9 @@ def test_a_column_of_pandas_categories_is_categorical_even_if_they_are_numbers(r
         ({"learner": 3}, "recipe"),
         ({"merge": "mean"}, "soft-vote"),
         ({"shards": 0}, "shards"),
+        ({"class_weight": {"ill": 0}}, "class_weight"),
+        ({"class_weight": {"sick": 2}}, "class_weight"),
+        ({"class_weight": "even"}, "class_weight"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"random_state": -1}, "random_state"),
     ],

@@ -1,7 +1,7 @@
-"""What `predict` and `evaluate` share: a model's data, in pieces to spread over workers."""
+"""What `predict` and `evaluate` share: reading a model's data on several ranks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,13 +10,9 @@ from arbtree.cli.tables import open_rows
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.ordered_map import readers_and_workers
 from arbtree.data.tables.reading import Reading
-from arbtree.data.tables.stream import TOO_RARE, Batch, Stream
+from arbtree.data.tables.stream import TOO_RARE, Stream
 from arbtree.training.local_shards import present_shards
 from arbtree.tree.trained import TrainedTree
-
-_PIECE_NANOSECONDS = 2e8  # of scoring; a slow model is thus spread even over few rows
-_LEAST_ROWS, _MOST_ROWS = 256, 32_768
-_MOST_CELLS = 1 << 19
 
 
 @contextmanager
@@ -33,25 +29,6 @@ def open_share(data: Path, tree: TrainedTree, reading: Reading, comm: Communicat
             stream.rows_without_values += without_values
             for counter, counts in zip(counters, theirs, strict=True):
                 counter.update(dict(counts))
-
-
-def pieces(
-    batches: Iterable[Batch], tree: TrainedTree, more_cost: float = 0, more_cells: int = 0
-) -> Iterator[Batch]:
-    """None is empty. Their size does not depend on the ranks, and so neither does a Parquet file.
-
-    Beside its probabilities, a row may take `more_cost` in nanoseconds and `more_cells` in the output.
-    """
-    layout = tree.schema.layout
-    affordable = min(
-        _PIECE_NANOSECONDS / max(tree.model.cost(layout) + more_cost, 1),
-        _MOST_CELLS / (layout.classes + more_cells),
-    )
-    size = min(max(int(affordable), _LEAST_ROWS), _MOST_ROWS)
-    for batch in batches:
-        for start in range(0, len(batch.rows), size):
-            cut = slice(start, start + size)
-            yield Batch(batch.rows[cut], batch.names[cut])
 
 
 def note_surprises(stream: Stream) -> None:

@@ -194,19 +194,16 @@ def open_rows(data: Path, schema: "Schema", reading: Reading, comm: "Communicato
 
 def read_validation(data: Path, schema: "Schema", reading: Reading, comm: "Communicator") -> "Rows":
     """All its rows whose labels the schema has. `reading` is that of the training data."""
-    from arbtree.data.rows import by_id, concatenate
     from arbtree.data.store import is_shard_folder
 
     with open_rows(data, schema, Reading() if is_shard_folder(data) else reading, comm) as stream:
-        parts = [batch.rows[batch.rows.labels >= 0] for batch in stream.labelled()]
-    if not any(parts):
-        raise UserError(f"{data} has no row with a label that the data has. Spell them alike.")
+        rows = stream.rows_of_known_classes()
     if unknown := stream.unknown_labels:
         report.note(
             f"Note: {unknown.total():,} rows of {data} are left out, since the data lacks their "
             f"labels: {report.listed([*unknown])}."
         )
-    return by_id(concatenate(parts))
+    return rows
 
 
 def check_input(path: Path, comm: "Communicator") -> None:

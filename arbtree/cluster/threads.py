@@ -104,8 +104,10 @@ def in_threads(count: int, job: Callable[[Communicator], T]) -> T:
     with redirect_stdout(sys.stderr):
         for rank in ranks:
             start_thread(partial(run, rank))
-        for _ in ranks:
-            if error := endings.get():
-                mail.close()
-                raise error
+        try:
+            for _ in ranks:
+                if error := endings.get():
+                    raise error
+        finally:
+            mail.close()  # also at Ctrl-C in a notebook, where the other threads would work on
     return results[0]

@@ -1,23 +1,27 @@
 """Scores data of any form and size: a single row by the quick path, and all else as a stream of batches."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from arbtree import codec
+from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.ordered_map import ordered_map
+from arbtree.cluster.resources import core_share
 from arbtree.data.outputs.typed import TEXT, typed_labels
 from arbtree.data.store import is_shard_folder
+from arbtree.data.tables.readers.arrays import as_array, dense, is_array, is_sparse
 from arbtree.data.tables.readers.frames import open_matrix
 from arbtree.data.tables.reading import Reading
 from arbtree.data.tables.stream import Stream, open_stream
 from arbtree.errors import UserError
-from arbtree.serving.arrays import as_array, dense, is_array, is_sparse
 from arbtree.serving.one_row import RowScorer, is_cell
+from arbtree.serving.pieces import pieces
 from arbtree.serving.reading import frame_stream, stream_warnings
 from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree
@@ -38,28 +42,32 @@ class Predictor:
         """For `copy.deepcopy` and for joblib's workers. The model travels in the form of its file."""
         return _decoded, (codec.encode(self.tree),)
 
-    def score(self, data: Any) -> Scored:
+    def score(self, data: Any, cores: Callable[[], int] = core_share) -> Scored:
+        """`cores` is asked only for a table, since counting them takes longer than scoring a row."""
         if _is_row(data) and self._row_scorer and (scored := self._row_scorer.score(data)):
             return scored
         if not is_array(data):
-            return self._score_row(_only_row(data)) or self._score_table(data)
+            return self._score_row(_only_row(data)) or self._score_table(data, cores())
         array = as_array(data)
         names = self._array_columns(array.shape[1])
         row = dict(zip(names, dense(array)[0], strict=True)) if array.shape[0] == 1 else None
         if answer := self._score_row(row):
             return answer
         if is_sparse(array):
-            return self._score_table(open_matrix(array, names, self.tree.schema.missing, {}))
-        return self._score_table(dict(zip(names, array.T, strict=True)))
+            return self._score_table(open_matrix(array, names, self.tree.schema.missing, {}), cores())
+        return self._score_table(dict(zip(names, array.T, strict=True)), cores())
 
     def _score_row(self, row: Mapping[Any, Any] | None) -> Scored | None:
         """Taking a cell out of a table can change its type, and so its text. So a warning is not trusted."""
         scored = self._row_scorer.score(row) if row and self._row_scorer else None
         return None if scored is None or scored[1] else scored
 
-    def _score_table(self, table: Any) -> Scored:
+    def _score_table(self, table: Any, cores: int) -> Scored:
         with self._open(table) as stream:
-            parts = [confined_probabilities(self.tree, batch.rows) for batch in stream.unlabelled()]
+            rows = (piece.rows for piece in pieces(stream.unlabelled(), self.tree))
+            parts = [
+                *ordered_map(Communicator(cores=cores), partial(confined_probabilities, self.tree), rows)
+            ]
         no_rows = np.empty((0, len(self.labels)), np.float32)
         return np.concatenate([no_rows, *parts]), [*stream_warnings(stream)]
 

@@ -102,7 +102,8 @@ def _score_share(
     tree: TrainedTree, data: Path, reading: Reading, comm: Communicator
 ) -> tuple[list[_Scored], "Stream"]:
     """Run by each rank that reads. The leader gets the scores of all."""
-    from arbtree.cli.scoring import open_share, pieces
+    from arbtree.cli.scoring import open_share
+    from arbtree.serving.pieces import pieces
 
     readers, workers = readers_and_workers(data, comm)
     parts = []

@@ -89,7 +89,8 @@ def predict(
         serve(workers, classify)
         return
 
-    from arbtree.cli.scoring import note_surprises, open_share, pieces
+    from arbtree.cli.scoring import note_surprises, open_share
+    from arbtree.serving.pieces import pieces
 
     with (
         comm.on_leader(destination(output, predictions_with(len(reading.id)), [model, data], force)) as file,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arbtree.data.outputs.typed import UNDECLARED
-from arbtree.data.rows import Rows
+from arbtree.data.rows import Rows, by_id, concatenate
 from arbtree.data.schema import MAX_CATEGORIES, ROW_WEIGHT, Schema
 from arbtree.data.store import ShardFolder, is_shard_folder
 from arbtree.data.tables import dates
@@ -72,6 +72,15 @@ class Stream:
             )
         weight = self._column(self._reading.weight, "--weight", [self._weight, ROW_WEIGHT])
         return self._batches(label, weight)
+
+    def rows_of_known_classes(self) -> Rows:
+        """All the `labelled` rows at once, without those whose label the schema lacks."""
+        parts = [batch.rows[batch.rows.labels >= 0] for batch in self.labelled()]
+        if not any(parts):
+            raise UserError(
+                f"{self._table.source} has no row with a label that the data has. Spell them alike."
+            )
+        return by_id(concatenate(parts))
 
     def _column(self, given: str | None, option: str, usual: Sequence[str | None]) -> str | None:
         if given is not None:

@@ -18,7 +18,7 @@ def predictions(arbtree, data):
 
 
 def test_rows_come_in_order_with_their_id_and_the_most_probable_class(arbtree, monkeypatch):
-    monkeypatch.setattr("arbtree.cli.scoring._MOST_ROWS", 70)
+    monkeypatch.setattr("arbtree.serving.pieces._MOST_ROWS", 70)
     rows = predictions(arbtree, "doses.csv")
     assert list(rows[0]) == ["name", "prediction", "p_high", "p_low"]
     assert [row["name"] for row in rows] == [f"case{row}" for row in range(400)]
