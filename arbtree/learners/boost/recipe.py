@@ -116,8 +116,8 @@ class Boost(Corrector):
         is_damped = not self.rounds and events < 0.02 * classes.totals.sum()
         return replace(
             self,
-            leaves=self.leaves or round(_LEAVES * math.sqrt(growth)),
-            rate=self.rate or _RATE * math.sqrt(math.sqrt(growth)),
+            leaves=self.leaves or round(_LEAVES * growth**0.75),
+            rate=self.rate or round(float(_RATE * growth**0.4), 2),
             l2=self.l2 if self.l2 is not None else float(np.clip(events / 100, 1, 100)) if is_damped else 1.0,
         )
 
