@@ -15,6 +15,7 @@ import numpy as np
 
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import find_launcher, own_mpirun
+from arbtree.cluster.network import Network
 from arbtree.cluster.resources import host_memory, process_memory
 from arbtree.codec import stored
 
@@ -60,6 +61,10 @@ def _exchange(comm: Communicator) -> Iterator[Diagnosis]:
     )
     remedy = "" if whole == comm.size else "Try another network, as with UCX_TLS=tcp, or another MPI."
     yield Diagnosis("exchange", f"1 MiB reached {whole} of {comm.size} ranks in {seconds:.2f} s", remedy)
+    network = Network.measured(comm)
+    yield Diagnosis(
+        "network", f"--latency {network.latency * 1e6:.1f} --bandwidth {network.bandwidth / 1e9:.2f}"
+    )
 
 
 def _start_two_ranks() -> list[Diagnosis]:
@@ -75,7 +80,7 @@ def _start_two_ranks() -> list[Diagnosis]:
         try:
             output, errors = ranks.communicate(timeout=_START_SECONDS)
             diagnoses = [
-                Diagnosis(**diagnosis) for diagnosis in json.loads(output.partition("\n")[0])["checks"][:3]
+                Diagnosis(**diagnosis) for diagnosis in json.loads(output.partition("\n")[0])["checks"][:4]
             ]
         except subprocess.TimeoutExpired:
             ranks.terminate()  # unlike a kill, this lets mpirun end its ranks

@@ -1,31 +1,12 @@
 """What ranks would do on cores that this machine lacks, played through from the trace of one rank."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from arbtree.cluster.network import Network
 from arbtree.cluster.trace import Span
 from arbtree.tree.plan import Node, Placement
-
-_WAKING = 1e-3  # seconds a message, for a rank that polls
-_CODEC = 5e8  # bytes a second that are encoded and decoded
-
-
-@dataclass(frozen=True)
-class Network:
-    latency: float  # seconds
-    bandwidth: float  # bytes a second
-
-    def allreduces(self, count: int, size: int, ranks: int) -> float:
-        """Seconds for so many of `size` bytes in all, by recursive halving and doubling (Rabenseifner)."""
-        return 2 * (
-            count * math.ceil(math.log2(ranks)) * self.latency + (1 - 1 / ranks) * size / self.bandwidth
-        )
-
-    def broadcast(self, size: float, ranks: int) -> float:
-        """Seconds for a value to go through the codec and down a binomial tree, or up it."""
-        return math.ceil(math.log2(ranks)) * (_WAKING + self.latency + size / _CODEC + size / self.bandwidth)
 
 
 @dataclass(frozen=True)

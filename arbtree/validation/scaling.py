@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from arbtree.cluster.network import Network
 from arbtree.data.store import ShardFolder
 from arbtree.training.timing import seconds_by_activity
 from arbtree.tree.plan import Node, Placement
-from arbtree.validation.projection import Network, Traffic, project
+from arbtree.validation.projection import Traffic, project
 from arbtree.validation.runs import Run
 
 

@@ -18,6 +18,9 @@ run() {
   run analysis
   run whole_job
   run awkward
+  run shared_fit noisy 1000000
+  run shared_fit noisy 10000000
+  run shared_fit classes 1000000 "boost(rounds=30)"
   run merging
   run scaling
   run ranks crowd build/scaling/chr19 --cap 2

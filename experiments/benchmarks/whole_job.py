@@ -61,14 +61,14 @@ def side_by_side(train: Path, test: Path, peer_mode: str) -> tuple[float, ...]:
     ours = _seconds("arbtree", "train", train, "-o", folder / "model.arb")
     theirs = _seconds("experiments.benchmarks.peers.run_lightgbm", train, folder / "model.txt", peer_mode)
     accuracy = ask(f"arbtree evaluate model.arb {test.name}", folder)["accuracy"]
-    return ours, theirs, theirs / ours, 100 * accuracy, 100 * _peer_accuracy(test)
+    return ours, theirs, theirs / ours, 100 * accuracy, 100 * peer_accuracy(test)
 
 
 def _seconds(*module: str | Path) -> float:
     return timed_command(shlex.join([sys.executable, "-m", *map(str, module)])).seconds
 
 
-def _peer_accuracy(test: Path) -> float:
+def peer_accuracy(test: Path) -> float:
     frame = pandas.read_parquet(test)
     truth = frame.pop("label")
     booster = lightgbm.Booster(model_file=test.with_name("model.txt"))

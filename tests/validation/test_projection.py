@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arbtree.cluster.network import Network
 from arbtree.cluster.trace import Span
 from arbtree.training.timing import Timing
 from arbtree.tree.plan import Node, Placement, plan
-from arbtree.validation.projection import Network, Traffic, project
+from arbtree.validation.projection import Traffic, project
 
 
 def serial_run(shards):

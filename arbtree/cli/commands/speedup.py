@@ -16,13 +16,13 @@ from arbtree.cli.output import report
 from arbtree.cli.tables import open_shards, reading_options
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.launchers import own_mpirun
+from arbtree.cluster.network import Network
 from arbtree.cluster.resources import granted_tasks
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import MAX_SHARDS, Reading, Sharding
 from arbtree.data.temporary import scratch_folder
 from arbtree.errors import UserError
 from arbtree.training.timing import ACTIVITIES
-from arbtree.validation.projection import Network
 from arbtree.validation.runs import Run, TimedRuns
 from arbtree.validation.scaling import Speedup
 

@@ -1,9 +1,10 @@
 """LightGBM as a whole command on two threads, from a Parquet file to a saved model.
 
-    python -m experiments.benchmarks.peers.run_lightgbm TRAIN MODEL quantized|plain
+    python -m experiments.benchmarks.peers.run_lightgbm TRAIN MODEL quantized|plain [WORKER PORT...]
 
 Quantized gradients are its fastest mode that keeps quality on most tables. On awkward ones they lose
 many points. A tenth of the rows stop it.
+Given ports of the loopback address, it is one of so many data-parallel workers, on one thread.
 """
 
 import sys
@@ -18,7 +19,7 @@ _MODES = {
 }
 
 
-def main(train: str, model: str, mode: str) -> None:
+def main(train: str, model: str, mode: str, worker: str = "0", *ports: str) -> None:
     frame = pandas.read_parquet(train)
     labels, held = frame.pop("label").to_numpy(), np.random.default_rng(0).random(len(frame)) < 0.1
     weights = frame.pop("row_weight").to_numpy() if "row_weight" in frame else None
@@ -32,9 +33,22 @@ def main(train: str, model: str, mode: str) -> None:
         "early_stopping_round": 30,
         "verbose": -1,
     }
+    own = ~held
+    if ports:
+        own &= np.arange(len(frame)) % len(ports) == int(worker)
+        settings |= {
+            "tree_learner": "data",
+            "num_threads": 1,
+            "pre_partition": True,
+            "num_machines": len(ports),
+        }
+        settings |= {
+            "machines": ",".join(f"127.0.0.1:{port}" for port in ports),
+            "local_listen_port": ports[int(worker)],
+        }
     learned, stopping = (
         lightgbm.Dataset(frame[part], labels[part], weight=None if weights is None else weights[part])
-        for part in (~held, held)
+        for part in (own, held)
     )
     lightgbm.train(settings, learned, 3000, [stopping]).save_model(model)
 

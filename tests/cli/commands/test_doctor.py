@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ def test_doctor_has_two_ranks_exchange_a_message(arbtree, monkeypatch):
         check["check"]: check["found"] for check in json.loads(arbtree("doctor", "--json").stdout)["checks"]
     }
     assert "reached 2 of 2 ranks" in found["exchange"] and "MPICH" in found["MPI library"]
+    assert re.fullmatch(r"--latency [\d.]+ --bandwidth [\d.]+", found["network"])
 
 
 def test_doctor_fails_with_an_mpirun_whose_ranks_cannot_meet(arbtree, monkeypatch, tmp_path):
