@@ -244,7 +244,7 @@ def _progress() -> Iterator[tuple[Watcher, RoundReport]]:
         def watch(node: Node, following: Node | None, due: int) -> None:
             advance(1 / due)
             if not sys.stderr.isatty() and (following is None or following.level > node.level):
-                stage = f"level {node.level}" if node.level else "leaves" if following else "fit"
+                stage = f"level {node.level}" if node.level else "leaves" if due > 1 else "fit"
                 report.note(f"{stage} done after {time.monotonic() - start:.1f} s")
 
         def on_round(rounds: int, loss: float | None) -> None:

@@ -94,7 +94,7 @@ def test_the_guard_overrules_only_on_evidence_and_then_prefers_the_cheaper_of_eq
 def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
     rows = noisy_rows(40_000)
     whole = grown(dealt(rows, 2), learner=Bayes(), cap=0.05).outline
-    monkeypatch.setattr(auto, "_LEAST_HELD_OUT", 1500)
+    monkeypatch.setattr(auto, "_LEAST_ROWS", 1500)
     sampled = grown(dealt(rows, 2), learner=Bayes(), cap=0.05).outline
     assert sampled.held_out_accuracy == pytest.approx(whole.held_out_accuracy, abs=0.04)
 

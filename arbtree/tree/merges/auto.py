@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from arbtree.data.rows import Rows
+from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.learners.ensembles.vote import Mean, Pool
 from arbtree.learners.recipe import Ability, Corrector, Model, Recipe
 from arbtree.tree.merges.candidates import Candidate, Judge
@@ -16,7 +17,7 @@ from arbtree.tree.union import Rule, SelectedRows
 
 MOST_MEMBERS = 128  # above this a node drops children, so that messages grow only with the tree's depth
 _FLOOR = 0.3  # what every row is wanted for, as a share of the mean hardness
-_LEAST_HELD_OUT = 5000  # rows that a node judges by, if there are so many
+_LEAST_ROWS = 5000  # rows that a node judges by, or a leaf learns from, if there are so many
 _ROWS_PER_EVENT = 8  # a weighted sample of so many for each row outside the largest class is as good as all
 _FEW = 0.25  # of all rows
 
@@ -47,11 +48,11 @@ class Auto(Merge):
         held = task.holdout.holds(rows := task.union.own_rows())
         if held.all():
             return super().leaf(task)
-        held_out = rows[held] if task.validation is None else task.validation
-        leaf = task.subtree(task.fit(rows[~held], held_out), LEAF, int(np.count_nonzero(~held)))
-        return replace(
-            leaf, outline=Judge(held_out, task.union.comm, task.recalling).scored(leaf.outline, leaf.model)
-        )
+        learned = _for_a_leaf(task, rows[~held])
+        validation = _for_a_leaf(task, rows[held]) if task.validation is None else task.validation
+        leaf = task.subtree(task.fit(learned, validation), LEAF, len(learned))
+        judge = Judge(validation, task.union.comm, task.recalling)
+        return replace(leaf, outline=judge.scored(leaf.outline, leaf.model))
 
     def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
         union, sizes = task.union, tuple(float(child.outline.rows) for child in children)
@@ -81,7 +82,17 @@ def _validation_rows(task: Task, scorer: Model) -> Rows:
     if task.validation is not None:
         return task.validation
     wanted = _by_hardness(scorer, 0.01, task.holdout.holds)
-    return task.union.select(wanted, max(_LEAST_HELD_OUT, task.cap // 4), "judges").weighted_up()
+    return task.union.select(wanted, max(_LEAST_ROWS, task.cap // 4), "judges").weighted_up()
+
+
+def _for_a_leaf(task: Task, rows: Rows) -> Rows:
+    """Where hard rows are few, a case-control sample: the largest class is sampled and weighted up."""
+    if task.tree.strategy is not Strategy.HARD_ROWS or len(rows) == 0:
+        return rows
+    share = max(2 * task.tree.root_cap / task.tree.rows, _LEAST_ROWS / len(rows))
+    chances = np.where(rows.labels == np.bincount(rows.labels).argmax(), min(share, 1), 1)
+    drawn = uniform_hashes(derive_seed(task.union.seed, "controls"), rows.ids) < chances
+    return rows.weighted(rows.weights / chances)[drawn]
 
 
 def _subtree(
