@@ -58,7 +58,8 @@ def _peers(train: Path, test: Path) -> None:
     print_row("arbtree", seconds, 100 * ask(f"arbtree evaluate model.arb {test.name}", FOLDER)["accuracy"])
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         ports = [str(server.getsockname()[1]) for server in (one, other)]
-    for name, workers in {"two threads": [[]], "two workers": [["0", *ports], ["1", *ports]]}.items():
+    modes: dict[str, list[list[str]]] = {"two threads": [[]], "two workers": [["0", *ports], ["1", *ports]]}
+    for name, workers in modes.items():
         start, models = time.monotonic(), (str(FOLDER / "model.txt"), os.devnull)
         peer = [sys.executable, "-m", "experiments.benchmarks.peers.run_lightgbm", str(train)]
         running = [
