@@ -70,7 +70,11 @@ def made_up(name):
 
 def supply_inputs(arguments):
     for before, word in pairwise(arguments):
-        if before not in ("-o", "--output") and (content := made_up(word)) and not Path(word).exists():
+        if (
+            before not in ("-o", "--output", "--predictions")
+            and (content := made_up(word))
+            and not Path(word).exists()
+        ):
             Path(word).write_bytes(content)
 
 

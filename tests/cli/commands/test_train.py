@@ -149,7 +149,8 @@ def test_a_trace_cannot_take_the_models_place(arbtree, table):
 def test_one_process_in_a_job_of_many_tasks_says_that_they_are_unused(arbtree, doses, monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "32")
     notes = [arbtree(command, "--learner", "bayes").stderr for command in ("train", "cv", "baseline")]
-    assert ["The job has 32 tasks" in note for note in notes] == [True, True, False]
+    notes.append(arbtree("baseline", "--learner", "linear").stderr)  # which ranks cannot fit together
+    assert ["The job has 32 tasks" in note for note in notes] == [True, True, True, False]
 
 
 @pytest.mark.parametrize(("groups", "same"), [(4, True), (100, False)])
