@@ -145,15 +145,19 @@ def test_after_doctor_compile_a_first_job_needs_no_further_kernel(shell, arbtree
     assert Path("needed").read_text().splitlines() == ["0 True", "0 False", "0 False"], result.stderr
 
 
-def test_a_read_only_install_works_with_a_read_only_home(shell, model, tmp_path):
+@pytest.mark.parametrize(("cache", "compiles"), [("", False), ("NUMBA_CACHE_DIR=/run/frozen", True)])
+def test_a_read_only_install_reads_a_read_only_cache_or_fills_a_temporary_one(
+    shell, model, tmp_path, cache, compiles
+):
     folders = BATCH.parents[1], Path(sys.prefix), Path.home()
     frozen = "".join(
         f"mount --bind {folder} {folder}; mount -o remount,bind,ro {folder}; " for folder in folders
     )
     (tmp_path / "tmp").mkdir()
-    launcher = f"unshare --mount sh -ec '{frozen} TMPDIR={tmp_path}/tmp \"$@\"' sh mpirun -n 2"
+    launcher = f"unshare --mount sh -ec '{frozen} {cache} TMPDIR={tmp_path}/tmp \"$@\"' sh mpirun -n 2"
     assert shell(launcher, *TRAIN, "-o", "frozen.arb").output
-    assert Path("frozen.arb").read_bytes() == model and list(tmp_path.glob("tmp/**/*.nbc"))
+    assert Path("frozen.arb").read_bytes() == model
+    assert any(tmp_path.glob("tmp/**/*.nbc")) == compiles
 
 
 @pytest.mark.parametrize("launcher", [MPICH, OPEN_MPI])
