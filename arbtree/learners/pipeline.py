@@ -1,6 +1,7 @@
 """`transform | classifier`. A longer pipeline is one whose classifier is a pipeline."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,22 +67,15 @@ class Pipeline(Recipe):
         monitor: Monitor = SILENT,
     ) -> Piped:
         """Every step takes the same seed, so pipelines that start alike can share their first fits."""
-        count = group.allreduce(len(rows))
-        if Ability.IN_PLACE in self.abilities and count > _SAMPLE:
-            drawn = in_blocks(rows, group).gather(
-                lambda block: block[
-                    uniform_hashes(derive_seed(seed, "transform"), block.ids) < _SAMPLE / count
-                ]
-            )
-            mapping, _ = self.transform.fit(by_id(concatenate(drawn)), seed)
-            mapped = collected(map(mapping.apply, blocks(rows)), len(rows))
-        else:
-            mapping, mapped = self.transform.fit(all_rows(rows, group), seed)
-            mapped = mapped[group.place :: group.size]
+        mapping, mapped = self.transform_fit(group.allreduce(len(rows)))(self.transform, rows, seed, group)
         watched = (
             None if validation is None else collected(map(mapping.apply, blocks(validation)), len(validation))
         )
         return Piped(mapping, self.learner.fit(mapped, seed, watched, group, monitor))
+
+    def transform_fit(self, count: int) -> "TransformFit":
+        """How the transform is fitted, given so many rows in all."""
+        return _fit_on_sample if Ability.IN_PLACE in self.abilities and count > _SAMPLE else _fit_on_all
 
     def for_turn(self, turn: int) -> Recipe:
         return Pipeline(self.transform, self.learner.for_turn(turn))
@@ -91,6 +85,21 @@ class Pipeline(Recipe):
 
     def __str__(self) -> str:
         return f"{self.transform} | {self.learner}"
+
+
+TransformFit = Callable[[Transform, Rows, int, Group], tuple[Mapping, Rows]]
+
+
+def _fit_on_sample(transform: Transform, rows: Rows, seed: int, group: Group) -> tuple[Mapping, Rows]:
+    share, sample_seed = _SAMPLE / group.allreduce(len(rows)), derive_seed(seed, "transform")
+    drawn = in_blocks(rows, group).gather(lambda block: block[uniform_hashes(sample_seed, block.ids) < share])
+    mapping, _ = transform.fit(by_id(concatenate(drawn)), seed)
+    return mapping, collected(map(mapping.apply, blocks(rows)), len(rows))
+
+
+def _fit_on_all(transform: Transform, rows: Rows, seed: int, group: Group) -> tuple[Mapping, Rows]:
+    mapping, mapped = transform.fit(all_rows(rows, group), seed)
+    return mapping, mapped[group.place :: group.size]
 
 
 def pipe(*parts: Any) -> Recipe:

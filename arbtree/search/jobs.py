@@ -8,10 +8,11 @@ import numpy as np
 
 from arbtree import codec
 from arbtree.codec import Bytes, FloatTable, stored
-from arbtree.data.rows import Rows
+from arbtree.collective import ALONE
+from arbtree.data.rows import Rows, by_id
 from arbtree.learners.ensembles.committees import Committee, out_of_fold
 from arbtree.learners.notation import parse_recipe
-from arbtree.learners.pipeline import Piped, Pipeline
+from arbtree.learners.pipeline import Piped, Pipeline, TransformFit
 from arbtree.learners.recipe import Model, Recipe
 from arbtree.learners.transform import Mapping, Transform
 from arbtree.learners.transforms.target_statistics import TargetStatistics
@@ -50,7 +51,7 @@ class Failure:
 TIMED_OUT = Failure("it timed out")
 CANCELLED = Failure("the search ended first")
 
-Steps = tuple[Transform, ...]
+Steps = tuple[tuple[Transform, TransformFit], ...]
 
 
 class Fitter:
@@ -61,7 +62,7 @@ class Fitter:
             kept = min(max(_KEPT_CELLS // (len(splits.rows) * len(splits.rows.layout.sizes)), 2), _MOST_KEPT)
         self.splits = splits
         remember = functools.lru_cache(kept)
-        self._training = remember(splits.training)
+        self._training = remember(lambda step: by_id(splits.training(step)))
         self._transformed = remember(self._transform)
         self._model = remember(self._fit)
         self._predictions = remember(self._out_of_fold)
@@ -79,7 +80,8 @@ class Fitter:
         return self._transformed(step, before)[1] if before else self._training(step)
 
     def _transform(self, step: Step, steps: Steps) -> tuple[Mapping, Rows]:
-        return steps[-1].fit(self._rows(step, steps[:-1]), self.splits.seed)
+        transform, fit = steps[-1]
+        return fit(transform, self._rows(step, steps[:-1]), self.splits.seed, ALONE)
 
     def _out_of_fold(self, step: Step, before: Steps, recipe: Recipe, folds: int) -> np.ndarray:
         return out_of_fold(recipe, self._rows(step, before), folds, self.splits.seed)
@@ -87,7 +89,7 @@ class Fitter:
     def _fit(self, step: Step, before: Steps, recipe: Recipe) -> Model:
         match recipe:
             case Pipeline(transform, learner):
-                steps = (*before, transform)
+                steps = (*before, (transform, recipe.transform_fit(len(self._rows(step, before)))))
                 return Piped(self._transformed(step, steps)[0], self._model(step, steps, learner))
             case Committee(members=members, folds=folds):
                 models = [self._model(step, before, member) for member in members]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from arbtree import codec
+from arbtree.learners import pipeline
 from arbtree.learners.notation import parse_recipe
 from arbtree.search.budget import Budget, Schedule
 from arbtree.search.cache import Cache
@@ -78,6 +79,13 @@ def test_sharing_steps_gives_the_model_of_a_plain_fit(splits, text):
     assert fitter.run(Job(text, splits.final)).model.tobytes() == codec.encode(
         parse_recipe(text).fit(splits.rows, 0)
     )
+
+
+def test_a_transform_that_a_plain_fit_samples_for_is_sampled_for_in_a_search(splits, monkeypatch):
+    monkeypatch.setattr(pipeline, "_SAMPLE", 100)
+    recipe = parse_recipe("standardize | boost(rounds=2)")
+    shared = Fitter(splits).run(Job(str(recipe), splits.final)).model.tobytes()
+    assert shared == codec.encode(recipe.fit(splits.rows, 0))
 
 
 def test_a_job_that_times_out_fails_or_dies_costs_only_itself(splits):
