@@ -1,4 +1,4 @@
-"""Dealing units of rows into folds."""
+"""Assigning units of rows to folds."""
 
 import numpy as np
 

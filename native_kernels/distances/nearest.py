@@ -94,14 +94,14 @@ def learn_factors(
     metric: Metric,
     exemplars: Exemplars,
     counts: np.ndarray,
-    tallies: np.ndarray,
+    uses: np.ndarray,
     distances: np.ndarray,
     first: int,
     last: int,
 ) -> None:
     """Rows `first` to `last` each use the nearest earlier exemplar, whose factor is uses over right uses.
 
-    `tallies` is [exemplar, 2], used and right. `distances` gets each row's [row, class] view of the
+    `uses` is [exemplar, 2], used and right. `distances` gets each row's [row, class] view of the
     exemplars before its block.
     """
     block, used = _block(packing, distances.shape[1]), np.empty(FLOATS, np.int64)
@@ -114,9 +114,9 @@ def learn_factors(
                 distances[row, label] = block.distances[label, query]
             used[query] = winner = _nearest_now(packing, exemplars, block, start, query, used[:query])
             if winner >= 0:
-                tallies[winner, 0] += counts[row]
-                tallies[winner, 1] += counts[row] * (exemplars.labels[winner] == exemplars.labels[row])
-                exemplars.factors[winner] = tallies[winner, 0] / tallies[winner, 1]
+                uses[winner, 0] += counts[row]
+                uses[winner, 1] += counts[row] * (exemplars.labels[winner] == exemplars.labels[row])
+                exemplars.factors[winner] = uses[winner, 0] / uses[winner, 1]
 
 
 @inner

@@ -32,14 +32,14 @@ def nearest(
     distances = np.full((len(tiles) * LANES, count), np.inf, np.float32)
     by_code = np.zeros((packing.first_bin[-1], LANES), np.float32)
     by_value = np.empty((packing.first_value[-1], LANES), np.float32)
-    room = np.empty((2, LANES), np.float32)
+    scratch = np.empty((2, LANES), np.float32)
     for index in range(len(tiles)):
         block = slice(index * LANES, (index + 1) * LANES)
         if packed.shape[1]:
             lay_out(packing, metric, packed[block], by_code, by_value)
-        room[1] = 0
-        room[1, : len(packed[block])] = np.inf
-        _scan(packing.first_value, by_value, tiles[index], known, room, places[block], distances[block])
+        scratch[1] = 0
+        scratch[1, : len(packed[block])] = np.inf
+        _scan(packing.first_value, by_value, tiles[index], known, scratch, places[block], distances[block])
     return places[: len(packed)], distances[: len(packed)]
 
 
@@ -49,11 +49,11 @@ def _scan(
     table: np.ndarray,
     tile: np.ndarray,
     known: Known,
-    room: np.ndarray,
+    scratch: np.ndarray,
     places: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """`room` holds each query's distance from the row at hand, and the distance that a row must beat."""
+    """`scratch` holds each query's distance from the row at hand, and the distance that a row must beat."""
     packed, numbers, squared = known
     for place in range(len(packed)):
         total = every(0)
@@ -62,13 +62,13 @@ def _scan(
         for column in range(numbers.shape[1]):
             gap = load(tile, column) - every(numbers[place, column])
             total += gap * gap if squared else magnitude(gap)
-        nearer = below(total, load(room, 1))
+        nearer = below(total, load(scratch, 1))
         if nearer:
-            store(room, 0, total)
+            store(scratch, 0, total)
         while nearer:
             query = lowest_bit(nearer)
             nearer &= nearer - np.uint64(1)
-            room[1, query] = _insert(places[query], distances[query], place, room[0, query])
+            scratch[1, query] = _insert(places[query], distances[query], place, scratch[0, query])
 
 
 @inner
