@@ -39,7 +39,7 @@ def printer(settings: Sequence[Row], as_json: bool, more: Sequence[str] = ()) ->
 def conclude(rows: Sequence[Row]) -> None:
     criterion, fold = rows[0]["criterion"], rows[0]["fold"]
     if any(row["merge"] == AUTO and row["largest_arbiter_share"] == 1 for row in rows):
-        report.note("Under --merge auto these rows need no tree: the root saw every row. --cap 1 grows one.")
+        report.note("Under --merge auto, one learner saw every row. --cap 1 tests the merging alone.")
     if fold:
         report.note(
             f"This is fold {fold} of {rows[0]['folds']}. `arbtree cv --combine FILE...` joins them all."

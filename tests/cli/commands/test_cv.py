@@ -39,9 +39,9 @@ def fitted(monkeypatch):
     class Spy(Bayes):
         name = "spy"
 
-        def fit(self, rows, seed):
+        def fit(self, rows, *others):
             seen.append(rows)
-            return super().fit(rows, seed)
+            return super().fit(rows, *others)
 
     monkeypatch.setitem(NAMED, "spy", Spy)
     return seen

@@ -10,7 +10,7 @@ def test_ranks_are_run_up_to_the_cores_and_projected_beyond(arbtree, doses):
     result = arbtree("speedup", *TREE, "--ranks", "1,2,4,8", "--cores", 2, "--json", "--plot", "s.svg")
     rows = [json.loads(line) for line in result.output.splitlines()]
     assert [row["measured"] for row in rows] == [True, True, False, False] and "projected" in result.stderr
-    assert rows[0]["exchange"] == 0 < rows[1]["exchange"]
+    assert rows[0]["wait"] == 0 < rows[1]["wait"] and rows[0]["exchange"] < rows[1]["exchange"]
     assert rows[0]["projected_seconds"] == pytest.approx(rows[0]["seconds"])
     for row in rows:
         assert row["over_serial_tree"] == pytest.approx(rows[0]["seconds"] / row["seconds"])
