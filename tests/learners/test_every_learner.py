@@ -76,8 +76,8 @@ def damaged(value, name=""):
     elif isinstance(value, tuple) and value:
         yield from ((*value[:-1], part) for part in damaged(value[-1]))
     elif dataclasses.is_dataclass(value):
-        # Any list of edges is sound, and so are a plug-in's bytes until they are trusted.
-        for name in {field.name for field in dataclasses.fields(value)} - {"edges", "archive"}:
+        # Any list of edges or losses is sound, and so are a plug-in's bytes until they are trusted.
+        for name in {field.name for field in dataclasses.fields(value)} - {"edges", "curve", "archive"}:
             yield from (
                 dataclasses.replace(value, **{name: part}) for part in damaged(getattr(value, name), name)
             )

@@ -9,7 +9,7 @@ from arbtree.learners.notation import parse_recipe
 
 
 def test_a_recipe_prints_as_it_is_written_without_its_defaults():
-    recipe = parse_recipe(" Boost( rounds=100,leaves=31, rate=0.05 )")
+    recipe = parse_recipe(" Boost( rounds=100,sampling=0.5, rate=0.05 )")
     assert recipe == Boost(rounds=100, rate=0.05)
     assert str(recipe) == "boost(rounds=100, rate=0.05)"
 
@@ -23,7 +23,7 @@ def test_a_recipe_prints_as_it_is_written_without_its_defaults():
         ("boost(leaves=1)", "leaves must be a whole number from 2 to 256"),
         ("boost(leaves=2.5)", "whole number"),
         ("boost(rate=-1)", "rate must be a number"),
-        ("boost(rate=None)", "rate must be a number"),
+        ("boost(sampling=None)", "sampling must be a number"),
         ("boost(rounds=5", "Cannot read"),
         ("boost(rounds=1+1)", "Cannot read"),
         ("print('run').upper()", "Cannot read"),

@@ -33,7 +33,7 @@ def one_hot(rows):
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_linear_finds_scikit_learns_optimum(classes, monkeypatch):
-    monkeypatch.setattr(linear, "_HELD_CELLS", 0 if classes == 2 else 10**6)
+    monkeypatch.setattr(linear, "_CACHED_CELLS", 0 if classes == 2 else 10**6)
     rows = measured_rows(700, classes)
     rows = rows.weighted(1.0 + rows.ids % 3)
     table = one_hot(rows)
