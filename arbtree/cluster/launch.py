@@ -24,9 +24,8 @@ from arbtree.cluster.liveness import LivenessWatch
 from arbtree.cluster.resources import (
     allowed_cores,
     core_share,
-    host_cores,
     limit_threads,
-    spare_address_space,
+    tune_allocators,
 )
 from arbtree.cluster.shutdown import Outcome, on_stop_signal, supervise
 
@@ -43,7 +42,7 @@ _YOUNG_OBJECTS = 100_000  # between collections; the usual 700 slows imports
 def launch(job: Job) -> NoReturn:
     """Run `job` on every rank, print the first failure, and exit with its status."""
     gc.set_threshold(_YOUNG_OBJECTS)
-    spare_address_space()
+    tune_allocators()
     launcher = find_launcher()
     status = _run_as_rank(job, launcher) if launcher and launcher.size != 1 else _run_alone(job)
     gc.freeze()  # which spares the exit a last collection
@@ -100,9 +99,8 @@ def _restart_or_refuse(launcher: Launcher, reason: str) -> int:
 def _join(transport: "MpiTransport") -> "Communicator":
     host = _digest(socket.gethostname())
     placements = transport.exchange(host + _digest(str(allowed_cores())))
-    share = core_share(sharers := placements.count(placements[transport.rank]))
+    share = core_share(placements.count(placements[transport.rank]))
     limit_threads(share)
-    transport.has_own_core = sharers <= host_cores()
 
     from arbtree.cluster.communicator import Communicator
     from arbtree.cluster.trace import Trace

@@ -19,7 +19,7 @@ PIECE = 1 << 24  # bytes; older libraries fail at 2 GiB
 LONGEST_PAUSE = 0.02  # seconds
 _BRISK_PAUSE = 5e-5  # while a message flows; over TCP, it moves only as often as both ends look
 _SUM_PAUSE = 5e-4  # at most; each step of an allreduce needs every rank to look
-_SPIN_SECONDS, _SPIN_RATE = 0.003, 5e8  # for the others to arrive; and bytes a second, while the sums flow
+_SPIN_SECONDS, _SPIN_RATE = 0.02, 5e8  # for the others to arrive; and bytes a second, while the sums flow
 _SHORT = 1 << 13  # bytes, which any library sends without waiting for the receiver
 _LENGTH = struct.Struct("<Q")
 _DATA, _NOTICE = 1, 2  # tags
@@ -45,7 +45,6 @@ class MpiTransport:
         self._requests: list[Any] = []  # under way; each keeps its buffer alive
         self._balance = 0  # messages sent, less those received
         self._communicators: dict[tuple[int, ...], Any] = {}  # for sums
-        self.has_own_core = False
         self.rank, self.size = self._world.rank, self._world.size
 
     def send(self, data: bytes, rank: int) -> None:
@@ -68,14 +67,14 @@ class MpiTransport:
         return data
 
     def sum(self, sums: "np.ndarray", ranks: tuple[int, ...]) -> None:
-        """The others are due within microseconds, so a rank that has a core of its own spins at first."""
+        """The others are due within microseconds, so a rank spins at first, yielding its core to any that work."""
         communicator = self._communicators.get(ranks) or self._communicator(ranks)
         for start in range(0, len(sums), PIECE // sums.itemsize):
             piece = sums[start : start + PIECE // sums.itemsize]
             until = time.monotonic() + _SPIN_SECONDS + piece.nbytes / _SPIN_RATE
             request = self._call(communicator.Iallreduce, self._mpi.IN_PLACE, piece)
             while not self._call(request.Test):
-                if self.has_own_core and time.monotonic() < until:
+                if time.monotonic() < until:
                     os.sched_yield()
                 else:
                     self._finish(request, _SUM_PAUSE)

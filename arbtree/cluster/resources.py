@@ -17,7 +17,7 @@ _OF_ALL_RANKS = ("SLURM_CPUS_ON_NODE", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPRO
 _LEAST_ADDRESS_SPACE = 700_000_000  # bytes, with Arrow, MPI and Numba's compiler loaded
 _MAPPED_ONLY = 300_000_000  # the part of the libraries that is never read
 _STACKS_A_CORE = 32 << 20  # for a thread that reads and one that computes
-_M_ARENA_MAX = -8  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8  # from glibc's malloc.h
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -90,16 +90,25 @@ def require_address_space() -> None:
         )
 
 
-def spare_address_space() -> None:
-    """Under a limit, stop the libraries from reserving gigabytes. Call it before importing any of them."""
-    if address_space_limit() and sys.platform == "linux":
-        import ctypes
+def tune_allocators() -> None:
+    """Call it before importing any library.
 
+    Under a limit on address space, it stops them from reserving gigabytes. Otherwise it has glibc keep what a
+    round of boosting frees, since faulting that in again took a tenth of the time.
+    """
+    if sys.platform != "linux":
+        return
+    import ctypes
+
+    options = {_M_MMAP_THRESHOLD: 32 << 20, _M_TOP_PAD: 64 << 20, _M_TRIM_THRESHOLD: 128 << 20}
+    if address_space_limit():
+        options = {_M_ARENA_MAX: 1}
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # for child processes
-        with suppress(AttributeError):  # musl has no arenas
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    with suppress(AttributeError):  # musl has none of these
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def peak_resident_bytes() -> int:

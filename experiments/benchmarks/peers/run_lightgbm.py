@@ -44,7 +44,7 @@ def main(train: str, model: str, mode: str, worker: str = "0", *ports: str) -> N
         }
         settings |= {
             "machines": ",".join(f"127.0.0.1:{port}" for port in ports),
-            "local_listen_port": ports[int(worker)],
+            "local_listen_port": int(ports[int(worker)]),
         }
     learned, stopping = (
         lightgbm.Dataset(frame[part], labels[part], weight=None if weights is None else weights[part])
