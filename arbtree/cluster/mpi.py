@@ -67,7 +67,7 @@ class MpiTransport:
         return data
 
     def sum(self, sums: "np.ndarray", ranks: tuple[int, ...]) -> None:
-        """The others are due within microseconds, so a rank spins at first, yielding its core to any that work."""
+        """The others are due at once, so a rank spins at first, yielding its core to any that work."""
         communicator = self._communicators.get(ranks) or self._communicator(ranks)
         for start in range(0, len(sums), PIECE // sums.itemsize):
             piece = sums[start : start + PIECE // sums.itemsize]

@@ -29,8 +29,8 @@ FOLDER = Path("build/shared_fit")
 KINDS = {"noisy": synthetic.categories_and_interactions, "classes": synthetic.long_tail_of_classes}
 NETWORKS = Network(2e-6, 10e9), Network(50e-6, 1.2e9)
 # Each rank leaves the CPU seconds that the kernel has counted for it.
-_ACCOUNTED = "import atexit, os, sys; from arbtree.cli.main import main; "
-_ACCOUNTED += "atexit.register(lambda: print('cpu', sum(os.times()[:2]), file=sys.stderr)); main()"
+_ACCOUNTED = "import atexit, os; from arbtree.cli.main import main; "
+_ACCOUNTED += "atexit.register(lambda: os.write(2, b'\\ncpu %f\\n' % sum(os.times()[:2]))); main()"
 
 
 def main(kind: str, rows: str, recipe: str = "boost") -> None:
