@@ -19,7 +19,7 @@ run() {
   run whole_job
   run awkward
   run shared_fit noisy 1000000
-  run shared_fit noisy 10000000
+  run shared_fit noisy 10000000 "boost(rounds=200)"
   run shared_fit classes 1000000 "boost(rounds=30)"
   run merging
   run scaling

@@ -52,19 +52,21 @@ def main(kind: str, rows: str, recipe: str = "boost") -> None:
 
 
 def _peers(train: Path, test: Path) -> None:
-    """From the Parquet file, as arbtree is once more."""
+    """From the Parquet file, as arbtree is once more. Quantized, its workers learn nothing from it."""
     print_row("contender", "seconds", "accuracy")
     _, seconds = timed(lambda: ask(f"arbtree train {train.name}", FOLDER))
     print_row("arbtree", seconds, 100 * ask(f"arbtree evaluate model.arb {test.name}", FOLDER)["accuracy"])
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         ports = [str(server.getsockname()[1]) for server in (one, other)]
-    modes: dict[str, list[list[str]]] = {"two threads": [[]], "two workers": [["0", *ports], ["1", *ports]]}
+    modes: dict[str, list[list[str]]] = {
+        "two threads": [["quantized"]],
+        "two workers": [["plain", str(worker), *ports] for worker in (0, 1)],
+    }
     for name, workers in modes.items():
         start, models = time.monotonic(), (str(FOLDER / "model.txt"), os.devnull)
         peer = [sys.executable, "-m", "experiments.benchmarks.peers.run_lightgbm", str(train)]
         running = [
-            subprocess.Popen([*peer, model, "quantized", *own])
-            for model, own in zip(models, workers, strict=False)
+            subprocess.Popen([*peer, model, *own]) for model, own in zip(models, workers, strict=False)
         ]
         if sum(abs(process.wait()) for process in running):
             raise SystemExit("LightGBM failed")
