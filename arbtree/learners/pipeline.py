@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arbtree.codec import stored
-from arbtree.collective import ALONE, Group, all_rows, in_blocks
+from arbtree.collective import ALONE, Group, all_rows, in_blocks, on_first_member
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.mapped import collected
 from arbtree.data.rows import Rows, blocks, by_id, concatenate
@@ -67,6 +67,9 @@ class Pipeline(Recipe):
         monitor: Monitor = SILENT,
     ) -> Piped:
         """Every step takes the same seed, so pipelines that start alike can share their first fits."""
+        if group.size > 1 and Ability.IN_PLACE not in self.abilities:
+            whole = None if validation is None else all_rows(validation, group)
+            return on_first_member(lambda rows: self.fit(rows, seed, whole), rows, group)
         mapping, mapped = self.transform_fit(group.allreduce(len(rows)))(self.transform, rows, seed, group)
         watched = (
             None if validation is None else collected(map(mapping.apply, blocks(validation)), len(validation))

@@ -19,7 +19,12 @@ from arbtree.learners.trees import growing
 from tests.samples import noisy_rows
 
 RECIPES = ["boost(rate=0.5)", "standardize | boost(rounds=3)", "cart(folds=2, depth=9)", "id3", "bayes"]
-RECIPES += ["forest(trees=3)", "vote(bayes, boost(rounds=2, sampling=0))", "linear(steps=3)"]
+RECIPES += [
+    "forest(trees=3)",
+    "vote(bayes, boost(rounds=2, sampling=0))",
+    "linear(steps=3)",
+    "one_hot | bayes",
+]
 
 
 @pytest.fixture
