@@ -100,10 +100,14 @@ def in_blocks(own: Rows, group: Group) -> Parts:
     return Parts(lambda: blocks(own), group.allreduce)
 
 
+def own_share(count: int, group: Group) -> range:
+    """This member's run of so many items."""
+    return range(count * group.place // group.size, count * (group.place + 1) // group.size)
+
+
 def shared_out(work: Callable[[int], T], count: int, group: Group) -> list[T]:
     """`work(0)` up to `work(count - 1)`, each done by one member. All get the results."""
-    own = range(count * group.place // group.size, count * (group.place + 1) // group.size)
-    return list(group.allreduce(tuple(map(work, own))))
+    return list(group.allreduce(tuple(map(work, own_share(count, group)))))
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,13 +10,13 @@ import numpy as np
 
 import native_kernels as kernels
 from arbtree.codec import Bytes, Doubles, stored
-from arbtree.collective import Group, kernel_allreduce
-from arbtree.data.feature_layout import FeatureLayout
+from arbtree.collective import Group, kernel_allreduce, own_share
 from arbtree.data.mapped import zeros
 from arbtree.data.rows import Rows, blocks
 from arbtree.data.seeds import derive_seed, uniform_hashes
 from arbtree.errors import require
 from arbtree.learners.boost.model import BoostedTrees
+from arbtree.learners.numerics.scores import logs
 from arbtree.learners.numerics.weights import ClassWeights
 from arbtree.learners.recipe import Monitor
 
@@ -49,7 +48,7 @@ class Sampled:
         )
         labels, weights = zeros((count, size), np.int32), zeros((count, size), np.float32)
         scores = zeros((count, rows.layout.classes, size), np.float32)
-        shifts, first = kernels.runtime.elementary.logs(self.thinning.astype(np.float32)[None]), 0
+        shifts, first = logs(self.thinning), 0
         for block in blocks(rows):
             own = slice(first, first + len(block))
             labels.reshape(-1)[own] = block.labels
@@ -133,16 +132,15 @@ class Boosting:
 
     def _batches(self, outputs: int) -> np.ndarray:
         """Bounds among this member's outputs. Trees that need no sums grow one by one, in the cache."""
-        layout, group = self.training.rows.layout, self.by_classes
+        layout, own = self.training.rows.layout, own_share(outputs, self.by_classes)
         sample = min(self.training.classes.count, self.settings.most_sample) / self.by_rows.size
         tree_bytes = 16 * self.limits.leaves * layout.bins + sample * (layout.width + 16)
         step = max(1, int(_BATCH_BYTES // tree_bytes)) if self.by_rows.needs_sums else 1
-        low, high = (outputs * place // group.size for place in (group.place, group.place + 1))
-        return np.array([*range(low, high, step), high])
+        return np.array([*own[::step], own.stop])
 
     def _restored(self, outputs: int) -> tuple[list[np.ndarray], list[float]]:
         """The rounds that an earlier run saved, and its learning curve."""
-        layout: FeatureLayout = self.training.rows.layout
+        layout = self.training.rows.layout
 
         def rounds_in(saved: _Checkpoint) -> np.ndarray:
             kind = kernels.trees.boosting.NODE
@@ -172,7 +170,7 @@ class _EarlyStopping:
         """Given the summed loss after one more round."""
         self.curve.append(loss / self.total)
         self._judge(rounds := len(self.curve) - 1)
-        return rounds - self.best > math.floor(2 / self.rate + self.best / 8)
+        return rounds - self.best > 2 / self.rate + self.best / 8
 
     def _judge(self, rounds: int) -> None:
         worthwhile = max(1e-4 * self.curve[0], 0.02 / self.total)
