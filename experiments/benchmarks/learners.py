@@ -21,6 +21,7 @@ from arbtree.learners.notation import parse_recipe
 from arbtree.learners.numerics.features import Features
 from arbtree.learners.numerics.shuffle import shuffled
 from experiments.datasets.frames import rows_of
+from experiments.datasets.tables import path_of
 from experiments.datasets.tables import TABLES
 from experiments.report import print_row
 from experiments.timing import timed
@@ -56,7 +57,7 @@ def contest(text: str, peer: Any, rows: Rows) -> tuple[float, ...]:
 def main(learners: str = ",".join(CONTESTS), names: str = ",".join(TABLES)) -> None:
     print_row("table", "learner", "seconds", "peer_seconds", "ratio", "accuracy", "peer_accuracy")
     for table in names.split(","):
-        rows = shuffled(rows_of(table), 0)
+        rows = shuffled(rows_of(path_of(table)), 0)
         for name in learners.split(","):
             text, peer, most = CONTESTS[name]
             print_row(table, name, *contest(text, peer, rows[:most]))

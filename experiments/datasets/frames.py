@@ -17,9 +17,10 @@ def all_rows(folder: Path) -> Rows:
     return concatenate([store.read(shard) for shard in range(len(store.sizes))])
 
 
-def rows_of(name: str) -> Rows:
+def rows_of(table: Path) -> Rows:
+    label = "--label class" if table.name == "wine.arff" else ""  # elsewhere it is the last column
     with tempfile.TemporaryDirectory() as scratch:
-        ask(f"arbtree shard {path_of(name)} --shards 1", Path(scratch))
+        ask(f"arbtree shard {table.resolve()} --shards 1 {label}", Path(scratch))
         return all_rows(Path(scratch, "shards"))
 
 
@@ -43,8 +44,21 @@ def write_pair(name: str, train: Any, test: Any, folder: Path) -> tuple[Path, Pa
     return paths
 
 
+def write_fold(table: Path, folder: Path) -> None:
+    """Three quarters as train.parquet, and as test.parquet those of the rest whose class is among them."""
+    rows = rows_of(table)
+    frame = frame_of(rows).assign(label=[f"y{label}" for label in rows.labels])
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.remove_categories("c0")  # missing
+    held = fold_of_each(rows, 4, 1) == 0
+    train, test = frame[~held].sample(frac=1, random_state=0), frame[held]
+    folder.mkdir(parents=True)
+    train.to_parquet(folder / "train.parquet", index=False)
+    test[test.label.isin(train.label)].to_parquet(folder / "test.parquet", index=False)
+
+
 def write_split(name: str, folder: Path) -> tuple[Path, Path]:
     """Three quarters of a real table, and the rest."""
-    rows = rows_of(name)
+    rows = rows_of(path_of(name))
     held = fold_of_each(rows, 4, 0) == 0
     return write_pair(name, frame_of(rows[~held]), frame_of(rows[held]), folder)
