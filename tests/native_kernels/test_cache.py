@@ -6,6 +6,7 @@ import threading
 import time
 
 import numba
+import numpy as np
 import pytest
 
 import native_kernels.runtime.cache as cache
@@ -87,3 +88,15 @@ def test_a_cache_that_has_become_read_only_is_still_read(monkeypatch, tmp_path):
     assert compiles()
     monkeypatch.setattr(cache, "writable_folder", lambda _: tmp_path / "tmp")
     assert not compiles()
+
+
+def test_a_kernel_can_call_one_that_came_from_the_cache():
+    assert compiles()
+    cached = jit.kernel(successor)
+    assert jit.kernel(lambda number: 2 * cached(number))(3) == 8 and cached.stats.cache_hits
+
+
+def test_a_plug_ins_own_numba_code_can_share_the_parts_that_a_kernel_has_compiled():
+    part = jit.allocating(lambda count: np.full(count, 7, np.int16))
+    assert jit.kernel(lambda count: part(count))(2).tolist() == [7, 7]
+    assert numba.njit(lambda count: part(count) + np.full(count, 1, np.int16))(2).tolist() == [8, 8]
