@@ -43,13 +43,33 @@ def _band_sum(bands: Bands, band: int, weights: np.ndarray, words: np.ndarray, s
     return total
 
 
+@inner
+def _band_sums(
+    bands: Bands, band: int, weights: np.ndarray, words: np.ndarray, sites: np.ndarray, sums: np.ndarray
+) -> None:
+    """`_band_sum` for four sites at a time, since each addition must wait for the last of its own sum."""
+    shift, stride, last = bands.shift[band], bands.stride[band], len(sites) - 1
+    for a in range(0, len(sites), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        at_a, at_b = np.uint64(sites[a] + bands.first[band]), np.uint64(sites[b] + bands.first[band])
+        at_c, at_d = np.uint64(sites[c] + bands.first[band]), np.uint64(sites[d] + bands.first[band])
+        of_a = of_b = of_c = of_d = np.float32(0)
+        table = bands.table[band]
+        for place in range(np.uint64(bands.count[band])):
+            of_a += weights[table + (np.uint64(words[at_a + place]) >> shift)]
+            of_b += weights[table + (np.uint64(words[at_b + place]) >> shift)]
+            of_c += weights[table + (np.uint64(words[at_c + place]) >> shift)]
+            of_d += weights[table + (np.uint64(words[at_d + place]) >> shift)]
+            table += stride
+        sums[a], sums[b], sums[c], sums[d] = of_a, of_b, of_c, of_d
+
+
 @kernel
 def band_sums(bands: Bands, weights: np.ndarray, words: np.ndarray, sites: np.ndarray) -> np.ndarray:
     """[band, site] what each band adds to the log-odds."""
     sums = np.empty((len(bands.first), len(sites)), np.float32)
-    for index in range(len(sites)):
-        for band in range(len(sums)):
-            sums[band, index] = _band_sum(bands, band, weights, words, sites[index])
+    for band in range(len(sums)):
+        _band_sums(bands, band, weights, words, sites, sums[band])
     return sums
 
 
