@@ -1,132 +1,47 @@
 """Training a `SiteModel` from genomes and their annotations.
 
-The genomes are cut into blocks, which take turns among the folds and stay on the ranks that own their shards.
 Each pass is fitted once for each fold, without that fold's blocks (cross-fitting). A block is scored only by
 the models of its own fold, so the next pass and the thresholds see scores as a new genome would give them.
 """
 
 import math
-import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from operator import add, itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.data.rows import Rows, concatenate
 from arbtree.data.seeds import derive_seed, uniform_hashes
-from arbtree.data.temporary import spooled
-from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
 from arbtree.learners.numerics.scores import logs
 from arbtree.learners.plugin import refuse_planted
 from arbtree.splicing import first_pass
-from arbtree.splicing.annotated import (
-    AnnotatedGenome,
-    GenomeSources,
-    LabelledStretch,
-    annotated_sequences,
-    are_true,
-)
+from arbtree.splicing.annotated import GenomeSources, are_true
+from arbtree.splicing.blocks import FOLDS, Block, GenomeTotals, OwnBlocks, scattered
 from arbtree.splicing.first_pass import WindowSample, fit_coding, fit_words
-from arbtree.splicing.model import GAP, KINDS, PASSES, SiteModel, context_layout, flank, probabilities_of
-from arbtree.splicing.stretches import Candidates, StretchBatch, batched
-from arbtree.splicing.thresholds import pair_counts, signature, threshold_over_regions
-from arbtree.splicing.windows import ACCEPTOR, CLASSES, DONOR, GC_TOO, site_schema
+from arbtree.splicing.model import KINDS, PASSES, SiteModel, context_layout, probabilities_of
+from arbtree.splicing.thresholds import threshold_over_regions
+from arbtree.splicing.windows import ACCEPTOR, CLASSES, DONOR, site_schema
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.tree.grow import Growth, leaf_a_shard
 from arbtree.tree.merges.rule import Subtree
-from arbtree.tree.plan import Placement
 from arbtree.tree.settings import TreeSettings
 from arbtree.tree.trained import Threshold, TrainedTree
 
 T = TypeVar("T")
 
-_FOLDS = 4
-_FEWEST_BLOCKS, _LONGEST_BLOCK, _MOST_SHARDS = 32, 500_000, 128
-_FEWEST_SITES = 20  # of each class
 _FALSE_PER_TRUE, _MOST_TRUE, _MOST_FALSE = 20, 50_000, 350_000  # windows of a class, for the first pass
 _FLOOR = 0.7  # log-odds below the base rate's, from which a candidate is likely
 _ROWS_PER_ERROR, _MOST_ROWS = 30, 3_000_000  # false rows for each expected false site, and about in all
 _LEAST_PROBABILITY = 0.0005  # that a false row is drawn by, so that none gets a vast weight
 _ROOT_ROWS = 1_000_000  # which fit in a rank's gigabyte
 _LEAST_MEASURED = 0.01  # no threshold is sought below this probability
-
-
-@codec.stored("genome totals")
-@dataclass(frozen=True)
-class GenomeTotals:
-    """What a first reading finds in the selected parts of all the genomes."""
-
-    bases: int
-    sites: tuple[int, ...]  # [class]
-    signatures: tuple[tuple[float, ...], ...]  # of each genome
-    checksum: int
-
-    @classmethod
-    def read(cls, genomes: Sequence[AnnotatedGenome]) -> "GenomeTotals":
-        bases, checksum, pairs = 0, 0, np.zeros((len(genomes), 4, 4), np.int64)
-        for index, sequence in annotated_sequences(genomes):
-            for stretch in sequence.stretches(_LONGEST_BLOCK, flank()):
-                bases, checksum = bases + len(stretch), zlib.crc32(codec.encode(stretch), checksum)
-                pairs[index] += pair_counts(stretch.codes)
-        facts = [genome.facts() for genome in genomes]
-        acceptors, donors = (sum(each[key] for each in facts) for key in ("ag_acceptors", "gt_donors"))
-        if min(acceptors, donors) < _FEWEST_SITES:
-            raise UserError(
-                f"There are {donors:,} donors and {acceptors:,} acceptors to learn from, and at least "
-                f"{_FEWEST_SITES} of each are needed. Select more, or add the files of a related species."
-            )
-        return cls(bases, (acceptors, donors), tuple(filter(None, map(signature, pairs))), checksum)
-
-    @property
-    def block(self) -> int:
-        return min(math.ceil(self.bases / _FEWEST_BLOCKS), _LONGEST_BLOCK)
-
-    @property
-    def learner(self) -> str:
-        """Of the later passes. A penalty pays where sites are many, and only slows a fit of few."""
-        return f"boost(leaves=12, rate=0.15, l2={min(math.ceil(sum(self.sites) / 700), 100)})"
-
-    @property
-    def shards(self) -> int:
-        return min(math.ceil(self.bases / self.block), _MOST_SHARDS)
-
-
-@codec.stored("genome block")
-@dataclass(frozen=True, eq=False)
-class Block:
-    number: int
-    stretches: tuple[LabelledStretch, ...]
-
-    @property
-    def fold(self) -> int:
-        return self.number % _FOLDS
-
-    def candidates(self) -> Candidates:
-        return StretchBatch(self.stretches, GAP).candidates(GC_TOO)
-
-    def ids(self, candidates: np.ndarray) -> np.ndarray:
-        return self.number << 32 | candidates
-
-    def barred(self, found: Candidates, margin: int) -> np.ndarray:
-        """A bit for each fold that must not learn from a site: its own, and those whose flanks hold it."""
-        batch, stretch = found.batch, found.stretch
-        cut_before, cut_after = batch.firsts < batch.starts, batch.stops < batch.firsts + batch.lengths
-        early = cut_before[stretch] & (found.places < batch.starts[stretch] + margin)
-        late = cut_after[stretch] & (found.places >= batch.stops[stretch] - margin)
-        return 1 << self.fold | early << (self.fold - 1) % _FOLDS | late << (self.fold + 1) % _FOLDS
-
-
-_Blocks = Callable[[], Iterator[Block]]  # goes through a rank's own
 
 
 @dataclass(frozen=True)
@@ -152,7 +67,7 @@ class SiteTraining:
 
     def run(self, comm: Communicator, done: Callable[[str], None]) -> TrainedTree | None:
         """The leader gets the model. `done` is told of each step that has ended."""
-        with self._own_blocks(comm) as blocks:
+        with scattered(self.sources, self.totals, comm) as blocks:
             folds = self._first_pass(blocks, comm)
             done("first pass")
             for number in range(PASSES):
@@ -163,40 +78,21 @@ class SiteTraining:
             thresholds = self._thresholds(folds, blocks, comm)
         if not comm.is_leader:
             return None
-        learner = self.totals.learner
+        learner = self._learner
         schema, model = site_schema(first_pass.WIDTH), SiteModel.mean(folds)
         return TrainedTree(schema, learner, learner, "auto", self.seed, model, trees[0].outline, thresholds)
 
-    @contextmanager
-    def _own_blocks(self, comm: Communicator) -> Iterator[_Blocks]:
-        """The leader reads the genomes and sends each block to its rank, where it waits on disk."""
-        blocks = self._scattered(comm) if comm.is_leader else iter(lambda: comm.receive(comm.ranks[0]), None)
-        with spooled(map(codec.encode, blocks)) as readers:
-            yield lambda: (codec.decode(read()) for read in readers)
-
-    def _scattered(self, comm: Communicator) -> Iterator[Block]:
-        size, placement = self.totals.block, Placement(self.totals.shards, comm.size)
-        sequences = annotated_sequences([*map(AnnotatedGenome, self.sources)])
-        stretches = chain.from_iterable(sequence.stretches(size, flank()) for _, sequence in sequences)
-        for number, batch in enumerate(batched(stretches, size)):
-            if place := placement.rank_of(number % self.totals.shards):
-                comm.send(Block(number, batch), comm.ranks[place])
-            else:
-                yield Block(number, batch)
-        for rank in comm.ranks[1:]:
-            comm.send(None, rank)
-
     @property
-    def _margin(self) -> int:
-        """Of a block, kept from the fold of the block next to it. A small genome cannot spare a flank."""
-        return min(flank(), self.totals.block // 8)
+    def _learner(self) -> str:
+        """Of the later passes. A penalty pays where sites are many, and only slows a fit of few."""
+        return f"boost(leaves=12, rate=0.15, l2={min(math.ceil(sum(self.totals.sites) / 700), 100)})"
 
     def _each_fold(
         self, step: str, kind: type[T], comm: Communicator, fit: Callable[[int], T | None]
     ) -> tuple[T, ...]:
         """What `fit` gives the leader for each fold, unless an earlier run has saved it."""
         results = []
-        for fold in range(_FOLDS):
+        for fold in range(FOLDS):
             name = f"{step}.{fold}"
             result = self.checkpoints.load(name, kind, _check_saved) if comm.is_leader else None
             if not comm.broadcast(result is not None):
@@ -206,7 +102,7 @@ class SiteTraining:
             results.append(comm.broadcast(result))
         return tuple(results)
 
-    def _first_pass(self, blocks: _Blocks, comm: Communicator) -> tuple[SiteModel, ...]:
+    def _first_pass(self, blocks: OwnBlocks, comm: Communicator) -> tuple[SiteModel, ...]:
         """Stochastic gradient descent cannot be shared out, so a sample of the windows goes to the leader."""
         sites = np.array(self.totals.sites)
         candidates = self.totals.bases / np.array([8, 4])  # were all bases equally common
@@ -233,7 +129,7 @@ class SiteTraining:
         found, width = found[chosen], first_pass.WIDTH
         codes = sliding_window_view(found.batch.strands, width)[found.window_starts(width)]
         return WindowSample(
-            codes, found.classes, true[chosen], ids[chosen], block.barred(found, self._margin)
+            codes, found.classes, true[chosen], ids[chosen], block.barred(found, self.totals.margin)
         )
 
     def _fit_windows(self, sample: WindowSample, shares: np.ndarray, fold: int) -> SiteModel:
@@ -247,7 +143,7 @@ class SiteTraining:
         return SiteModel(weights, coding, floors)
 
     def _next_pass(
-        self, folds: Sequence[SiteModel], blocks: _Blocks, comm: Communicator
+        self, folds: Sequence[SiteModel], blocks: OwnBlocks, comm: Communicator
     ) -> tuple[Subtree, ...]:
         step, count = f"context {len(folds[0].passes)}", self.totals.shards
 
@@ -264,9 +160,7 @@ class SiteTraining:
                 [len(shards.read(shard)) if shard in shards.own else 0 for shard in range(count)]
             )
             shards = replace(shards, sizes=comm.allreduce(sizes).tolist())
-            settings = TreeSettings(
-                parse_recipe(self.totals.learner), seed=derive_seed(self.seed, step, fold)
-            )
+            settings = TreeSettings(parse_recipe(self._learner), seed=derive_seed(self.seed, step, fold))
             return Growth(shards, context_layout(), leaf_a_shard(shards), settings, comm, _ROOT_ROWS).grow()
 
         return self._each_fold(step, Subtree, comm, fit)
@@ -288,10 +182,10 @@ class SiteTraining:
             weights=1 / chances[kept],
             ids=ids[kept],
         )
-        return rows, block.barred(found[kept], self._margin)
+        return rows, block.barred(found[kept], self.totals.margin)
 
     def _thresholds(
-        self, folds: Sequence[SiteModel], blocks: _Blocks, comm: Communicator
+        self, folds: Sequence[SiteModel], blocks: OwnBlocks, comm: Communicator
     ) -> tuple[Threshold, ...]:
         """Measured on every candidate of every block."""
         parts = comm.reduce(tuple(_measured(folds[block.fold], block) for block in blocks()), add)

@@ -21,6 +21,7 @@ from arbtree.data.genome.regions import Region
 from arbtree.errors import DamagedError
 from arbtree.splicing import training, variants
 from arbtree.splicing.annotated import AnnotatedGenome, GenomeSources
+from arbtree.splicing.blocks import GenomeTotals, read_blocks
 from arbtree.splicing.scanning import ContextScorer
 from arbtree.training.checkpoints import Checkpoints
 from arbtree.tree.trained import load_tree
@@ -152,7 +153,7 @@ def test_junctions_on_three_ranks_give_the_model_that_genes_give_in_one_process(
 
 def test_a_stopped_run_resumes_without_fitting_again(arbtree, trained, monkeypatch):
     sources = [GenomeSources(*map(Path, GENOME.write()))]
-    totals = training.GenomeTotals.read([*map(AnnotatedGenome, sources)])
+    totals = GenomeTotals.read([*map(AnnotatedGenome, sources)])
     job = training.SiteTraining(sources, totals, 0, Checkpoints(Path("saved")))
 
     def stop(step):
@@ -166,9 +167,8 @@ def test_a_stopped_run_resumes_without_fitting_again(arbtree, trained, monkeypat
 
 def test_no_fold_learns_from_the_places_that_it_scores_or_their_margins(arbtree):
     sources = [GenomeSources(*map(Path, GENOME.write()))]
-    totals = training.GenomeTotals.read([*map(AnnotatedGenome, sources)])
-    job = training.SiteTraining(sources, totals, 0, Checkpoints())
-    blocks = list(job._scattered(Communicator()))
+    totals = GenomeTotals.read([*map(AnnotatedGenome, sources)])
+    blocks = list(read_blocks(sources, totals.block))
     for block in blocks:
         found = (found := block.candidates())[found.within()]
         barred, names = block.barred(found, 200), np.array(found.batch.names)[found.stretch]
@@ -186,7 +186,7 @@ def test_several_species_count_together_and_share_their_regions(arbtree):
     first = [Path(name).rename(f"first-{name}") for name in GENOME.write()]
     regions = [Region("s1"), Region("n2")]
     genomes = [AnnotatedGenome(GenomeSources(*map(Path, pair), regions)) for pair in (first, NEW.write())]
-    assert training.GenomeTotals.read(genomes).bases == len(GENOME.sequences["s1"] + NEW.sequences["n2"])
+    assert GenomeTotals.read(genomes).bases == len(GENOME.sequences["s1"] + NEW.sequences["n2"])
     assert "'s9'" in arbtree("train-sites", *first, *NEW.write(), "--exclude", "s9").error
     assert "ANNOTATION" in arbtree("train-sites", *first, "genome.fa").error
     assert "at least 20" in arbtree("train-sites", *first, "--region", "s1:1-2000").error
