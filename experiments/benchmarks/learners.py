@@ -21,8 +21,7 @@ from arbtree.learners.notation import parse_recipe
 from arbtree.learners.numerics.features import Features
 from arbtree.learners.numerics.shuffle import shuffled
 from experiments.datasets.frames import rows_of
-from experiments.datasets.tables import path_of
-from experiments.datasets.tables import TABLES
+from experiments.datasets.tables import TABLES, path_of
 from experiments.report import print_row
 from experiments.timing import timed
 

@@ -89,7 +89,9 @@ def main(folder: Path, contender: str) -> None:
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
     truth = test.pop("label").to_numpy()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        predict, seconds = timed(CONTENDERS[name](train, float(budget or 0)), time.perf_counter if budget else time.process_time)
+        predict, seconds = timed(
+            CONTENDERS[name](train, float(budget or 0)), time.perf_counter if budget else time.process_time
+        )
         shares = predict(test)
     own = (shares.to_numpy() * (shares.columns.to_numpy() == truth[:, None])).sum(axis=1)
     losses, are_right = -np.log(own.clip(1e-7)), shares.idxmax(axis=1).to_numpy() == truth
