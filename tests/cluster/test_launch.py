@@ -60,11 +60,11 @@ def test_ranks_that_are_told_only_a_port_are_one_job():
     "variables", [{"PMIX_RANK": "0", "SLURM_STEP_NUM_TASKS": "1"}, {"PMI_SIZE": "2", "PMI_RANK": "0"}]
 )
 def test_a_command_typed_in_an_interactive_step_runs_alone_whatever_its_pmi(variables):
-    """`pty.spawn` gives it a controlling terminal, as `srun --pty` does."""
+    """`pty.spawn` gives it a controlling terminal, as `srun --pty` does. It must need no MPI library."""
     shell = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) != 0)"
     output = subprocess.check_output(
         [sys.executable, "-c", shell, sys.executable, "-m", "arbtree", "--version"],
-        env=os.environ | {"SLURM_PTY_PORT": "1", "SLURM_STEP_ID": "0", **variables},
+        env=os.environ | {"SLURM_PTY_PORT": "1", "SLURM_STEP_ID": "0", "MPI4PY_LIBMPI": "none", **variables},
         stdin=subprocess.DEVNULL,
         timeout=60,
     )
