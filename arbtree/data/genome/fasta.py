@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _IUPAC = "ACGTURYSWKMBDHVNX"
 _ALLOWED = f"{_IUPAC}{_IUPAC.lower()}-.*".encode()
-_HEADER_OR_COMMENT = re.compile(r"\n[^\S\n]*([>#;][^\n]*)")
+_MARKS = ">#;"
+_HEADER_OR_COMMENT = re.compile(rf"\n[^\S\n]*([{_MARKS}][^\n]*)")
 _MOST_HELD = 1 << 27  # bases of the sequences that wait for their turn
 
 
@@ -118,12 +119,13 @@ def _blocks(path: Path, source: Path) -> Iterator[tuple[tuple[int, str], bytes]]
     """Each block of letters, after its sequence's number and header. Every sequence has at least one."""
     number, header = 0, ""
     for block in text_blocks(path):
-        parts = ["", *_HEADER_OR_COMMENT.split("\n" + block)]
+        has_marks = any(mark in block for mark in _MARKS)  # which is far quicker to ask than the pattern
+        parts = ["", *(_HEADER_OR_COMMENT.split("\n" + block) if has_marks else [block])]
         for line, text in zip(parts[::2], parts[1::2], strict=True):
             if line.startswith(">"):
                 number, header = number + 1, line[1:].strip()
             if number:
-                yield (number, header), "".join(text.split()).encode()
+                yield (number, header), "".join(text.replace("\n", "").split()).encode()
             elif text.strip():
                 raise UserError(
                     f"{source} is not FASTA: it begins with {text.strip().splitlines()[0][:20]!r}. "
