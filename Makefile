@@ -19,8 +19,10 @@ benchmarks: $(VENV)/installed
 	$(PIP) install --constraint constraints.txt --editable ".[peers]"
 	experiments/benchmarks/all.sh
 
+# The tests start hundreds of processes, each of which would compile the source where Python writes no bytecode.
 test: lint
-	$(VENV)/bin/python -m pytest -n 2
+	$(VENV)/bin/python -m compileall -q arbtree native_kernels
+	$(VENV)/bin/python -m pytest -n 2 --dist worksteal
 
 # Needs root on Debian. Its hosts and their Slurm live in namespaces of their own, and end with the tests.
 test-cluster: $(VENV)/installed

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -14,6 +15,12 @@ from arbtree.cluster.communicator import Communicator
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 os.environ["ARBTREE_TRACEBACK"] = "1"
+gc.set_threshold(100_000)  # as the command does; frequent collections slow imports and compiling
+
+
+def pytest_collection_modifyitems(items):
+    """One worker first compiles for another CPU, where it would have waited for the other to compile."""
+    items.sort(key=lambda item: item.path.name != "test_portability.py")
 
 
 @pytest.fixture(scope="session")

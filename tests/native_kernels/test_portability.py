@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import subprocess
@@ -41,11 +42,13 @@ assert (leaves == (values < 128)).all()
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_ENABLE_AVX": "0"}, check=True)
 
 
-def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds():
+def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds(tmp_path):
     recipes = ["boost(rounds=5)", "cart(folds=2)", "id3", "bayes", "wpebls"]
     recipes += ["forest(trees=2, cuts=random)", "linear(steps=5)", "fsm(rounds=1)", "knn(k=3)"]
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1"}
-    script = f"from tests.native_kernels.test_portability import fingerprint; print(fingerprint({recipes}))"
+    plain["TMPDIR"] = str(tmp_path)  # with locks of its own, so that it holds up no other test's compiling
+    script = f"import gc; gc.set_threshold{gc.get_threshold()}\n"
+    script += f"from tests.native_kernels.test_portability import fingerprint; print(fingerprint({recipes}))"
     run = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | plain, capture_output=True, text=True
     )
