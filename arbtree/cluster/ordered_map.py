@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,30 +31,41 @@ def readers_and_workers(data: Path, comm: Communicator) -> tuple[Communicator, C
 
 def serve(comm: Communicator, work: Callable[[T], R]) -> None:
     """What the other ranks do while the leader is in `ordered_map`."""
-    for item in _sent_by(comm, comm.ranks[0]):
-        comm.send(work(item), comm.ranks[0])
+    with ThreadPoolExecutor(1) as pool:
+        results = (pool.submit(work, item).result for item in _sent_by(comm, comm.ranks[0]))
+        for result in _ahead(results, 1):
+            comm.send(result(), comm.ranks[0])
 
 
 def ordered_map(comm: Communicator, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map(work, items)`, for the leader. A rank or thread holds one item at a time, so memory stays flat."""
+    """`map(work, items)`, for the leader.
+
+    A rank or thread has one item in work and the next at hand, so it seldom waits, and memory stays flat.
+    """
     threads = min(comm.cores, _MOST_THREADS)
     workers = [*comm.ranks[1:], *[comm.rank] * (threads if comm.size <= _FEW_RANKS else 0)]
-    pending: deque[Callable[[], R]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
 
-        def submit(item: T, rank: int) -> Callable[[], R]:
-            if rank == comm.rank:
-                return pool.submit(work, item).result
-            comm.send(item, rank)
-            return lambda: comm.receive(rank)
-
+    def submitted() -> Iterator[Callable[[], R]]:
         for item, rank in zip(items, itertools.cycle(workers)):
-            done = [pending.popleft()()] if len(pending) == len(workers) else []  # this worker's last item
-            pending.append(submit(item, rank))
-            yield from done
-        yield from (result() for result in pending)
-    for rank in comm.ranks[1:]:
-        comm.send(None, rank)
+            if rank == comm.rank:
+                yield pool.submit(work, item).result
+            else:
+                comm.send(item, rank)
+                yield partial(comm.receive, rank)
+        for rank in comm.ranks[1:]:
+            comm.send(None, rank)
+
+    with ThreadPoolExecutor(threads) as pool:
+        yield from (result() for result in _ahead(submitted(), len(workers)))
+
+
+def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """Each item, once so many after it have been taken too."""
+    taken = deque(itertools.islice(items, count))
+    for item in items:
+        taken.append(item)
+        yield taken.popleft()
+    yield from taken
 
 
 def gather_stream(comm: Communicator, items: Iterable[T]) -> Iterable[T]:

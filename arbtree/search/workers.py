@@ -25,7 +25,6 @@ from typing import IO
 
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.ordered_map import serve
 from arbtree.cluster.resources import THREAD_VARIABLES, host_memory
 from arbtree.cluster.shutdown import shielding_children
 from arbtree.search.cache import Cache
@@ -185,7 +184,8 @@ def worker_pool(
 
 def serve_jobs(comm: Communicator, splits: SearchSplits, interrupted: threading.Event) -> None:
     with closing(WorkerProcess(codec.encode(splits), interrupted)) as process:
-        serve(comm, process.run)
+        while (job := comm.receive(comm.ranks[0])) is not None:
+            comm.send(process.run(job), comm.ranks[0])
 
 
 def _run_on_rank(comm: Communicator, rank: int, job: Job) -> JobResult | Failure:
