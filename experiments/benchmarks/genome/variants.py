@@ -15,6 +15,7 @@ from experiments.report import print_row
 from experiments.timing import timed_command
 
 _DEEP = 100  # bases from every annotated site
+_BROKEN = "to no site"
 _HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
 
@@ -44,20 +45,21 @@ def broken_sites(letters: bytes, region: str) -> None:
             for alt in others(letters, place):
                 pair = bytearray(letters[int(start) : int(start) + 2])
                 pair[place - int(start)] = ord(alt)
-                is_donor_still = kind == "donor" and pair in (b"GC", b"GT" if strand == "+" else b"AC")
-                cases.append(
-                    (place, alt, strand == "-", 3 if kind == "donor" else 1, int(score), is_donor_still)
-                )
-    places, alts, reverse, columns, scores, still = zip(*sorted(cases), strict=True)
+                donors = {b"GC": "GT to GC", b"GT" if strand == "+" else b"AC": "GC to GT"}
+                change = donors.get(bytes(pair), _BROKEN) if kind == "donor" else _BROKEN
+                cases.append((place, alt, strand == "-", 3 if kind == "donor" else 1, int(score), change))
+    places, alts, reverse, columns, scores, changes = zip(*sorted(cases), strict=True)
     losses = scored(letters, zip(places, alts, strict=True))[0][
         range(len(cases)), np.array(reverse, int), columns
     ]
-    print_row("change", "variants", "mean_share_lost", "share_with_loss_of_0.5")
-    for name, which in ("to no site", ~np.array(still)), ("between GT and GC", np.array(still)):
+    print_row("change", "variants", "mean_share_lost", "share_with_loss_of_0.2", "of_0.5")
+    for name in sorted(set(changes)):
+        which = np.array(changes) == name
         print_row(
             name,
             which.sum(),
             losses[which].sum() * 1000 / np.array(scores)[which].sum(),
+            np.mean(losses[which] >= 0.2),
             np.mean(losses[which] >= 0.5),
         )
 
@@ -76,11 +78,11 @@ def main(region: str) -> None:
         deep[start:stop] = True
     for end in introns[:, :2].ravel():
         deep[end - _DEEP : end + _DEEP] = False
-    candidates = part.start + np.flatnonzero(deep[part.start : part.stop])
     start_up = scored(letters, [(part.start, "N")])[1]
     print_row("random changes in introns", "share_with_0.2", "variants_a_cpu_second", "start_up_seconds")
-    for spacing in 200, 1000, 30_000:
-        places = np.sort(rng.choice(candidates, (part.stop - part.start) // spacing, replace=False))
+    for spacing, count in (200, 15_000), (1000, 5000), (30_000, 450):
+        candidates = part.start + np.flatnonzero(deep[part.start :][: spacing * count])
+        places = np.sort(rng.choice(candidates, count, replace=False))
         changes, seconds = scored(letters, [(at, rng.choice([*others(letters, at)])) for at in places])
         share = np.mean(changes.max(axis=(1, 2)) >= 0.2)
         print_row(f"one in {spacing} bases", share, len(places) / (seconds - start_up), start_up)
