@@ -19,6 +19,7 @@ _MAPPED_ONLY = 300_000_000  # the part of the libraries that is never read
 _STACKS_A_CORE = 32 << 20  # for a thread that reads and one that computes
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8  # from glibc's malloc.h
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MOUNTS = Path("/proc/self/mountinfo")
 
 
 def allowed_cores() -> list[int]:
@@ -65,6 +66,13 @@ def host_memory() -> int:
     granted = _count("SLURM_MEM_PER_NODE") or _count("SLURM_MEM_PER_CPU") * _count("SLURM_CPUS_ON_NODE")
     machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(machine, (granted << 20) or machine, *(limit for (limit,) in limits))
+
+
+def is_in_memory(folder: Path) -> bool:
+    """Whether its files count against the host's and the job's memory, as on a node with no disk."""
+    device = folder.stat().st_dev
+    mount = rf"^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (tmpfs|ramfs) "
+    return _MOUNTS.exists() and bool(re.search(mount.encode(), _MOUNTS.read_bytes(), re.MULTILINE))
 
 
 def address_space_limit() -> int | None:

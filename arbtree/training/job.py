@@ -69,6 +69,7 @@ class TrainingJob:
         """Called by all ranks. The leader gets the result."""
         plan, allowed = self._memory(comm)
         plan.check(allowed)
+        plan.check_mapped_files(MemoryLimit.of(comm, None, plan.busy_ranks), comm.size)
         threads = min(most_threads(comm), plan.busy_ranks, plan.threads_within(allowed))
         rows = sum(plan.sizes) if plan.is_one_model else max(plan.sizes)
         storage = in_mapped_files if plan.needs_mapped_files(allowed, comm.size) else nullcontext

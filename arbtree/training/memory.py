@@ -2,11 +2,13 @@
 
 import bisect
 import math
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from arbtree.cluster.communicator import Communicator
-from arbtree.cluster.resources import host_memory, process_memory
+from arbtree.cluster.resources import host_memory, is_in_memory, process_memory
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.tables.reading import MAX_SHARDS
 from arbtree.errors import UserError
@@ -79,6 +81,14 @@ class MemoryPlan:
             raise UserError(
                 f"A rank needs about {_size(need)} and may use {_size(allowed.bytes)} ({allowed.source}). "
                 f"Give each rank more memory, as with fewer ranks on a host{self._remedy(allowed)}."
+            )
+
+    def check_mapped_files(self, job: MemoryLimit, ranks: int) -> None:
+        """`job` is what the job has, whatever --memory says."""
+        if self.needs_mapped_files(job, ranks) and is_in_memory(folder := Path(tempfile.gettempdir())):
+            raise UserError(
+                f"The rows do not fit in a rank's {_size(job.bytes)} ({job.source}), and {folder}, where "
+                "they would go, is in memory too. Set TMPDIR to a folder on a disk, or ask for more memory."
             )
 
     def threads_within(self, allowed: MemoryLimit) -> int:

@@ -1,7 +1,11 @@
 import re
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
+from arbtree.cluster.resources import is_in_memory
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.errors import UserError
 from arbtree.learners.notation import parse_recipe
@@ -44,3 +48,14 @@ def test_boost_is_never_refused_for_its_rows_and_maps_files_only_where_they_do_n
     boosting = MemoryPlan(layout, TreeSettings(parse_recipe("boost")), [ROWS // 64] * 64, 64, 0.5)
     boosting.check(ALLOWED)
     assert [boosting.needs_mapped_files(ALLOWED, ranks) for ranks in (1, 64)] == [True, False]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/shm")
+def test_rows_that_do_not_fit_are_refused_where_their_files_would_be_memory_too(monkeypatch):
+    layout = FeatureLayout((256,) * 50, (True,) * 50, 2)
+    boosting = MemoryPlan(layout, TreeSettings(parse_recipe("boost")), [ROWS // 64] * 64, 64, 0.5)
+    monkeypatch.setattr(tempfile, "tempdir", "/dev/shm")
+    boosting.check_mapped_files(ALLOWED, 64)
+    with pytest.raises(UserError, match="Set TMPDIR"):
+        boosting.check_mapped_files(ALLOWED, 1)
+    assert not is_in_memory(Path("/proc"))
