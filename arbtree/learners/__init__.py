@@ -4,6 +4,7 @@ from arbtree.learners import pipeline as pipeline  # written with a sign, and so
 from arbtree.learners.bayes import Bayes
 from arbtree.learners.boost.recipe import Boost
 from arbtree.learners.ensembles import combination as combination  # no recipe leads to its model
+from arbtree.learners.ensembles.adjustment import Adjust
 from arbtree.learners.ensembles.blend import Blend
 from arbtree.learners.ensembles.committees import Vote, WeightedVote
 from arbtree.learners.ensembles.competence import Competence
@@ -11,6 +12,7 @@ from arbtree.learners.ensembles.multistrategy import Arbitrated, Mix
 from arbtree.learners.ensembles.stacking import Stack
 from arbtree.learners.fsm import Fsm
 from arbtree.learners.linear import Linear
+from arbtree.learners.mlp import Mlp
 from arbtree.learners.neighbours.knn import Knn
 from arbtree.learners.neighbours.wpebls import Wpebls
 from arbtree.learners.plugin import Plugin
@@ -33,8 +35,8 @@ from arbtree.learners.trees.id3 import Id3
 from arbtree.learners.trees.ssv import Ssv
 
 _ALL: tuple[type[Declared], ...] = (Boost, Cart, Id3, Bayes, Wpebls)
-_ALL += (Forest, Linear, Knn, Svm, Ssv, Fsm, Plugin)
-_ALL += (Vote, WeightedVote, Competence, Stack, Blend)
+_ALL += (Forest, Linear, Mlp, Knn, Svm, Ssv, Fsm, Plugin)
+_ALL += (Vote, WeightedVote, Competence, Stack, Blend, Adjust)
 _ALL += (Mix, Arbitrated)
 _ALL += (Standardize, Rescale, Select, Pca, Discretize, OneHot, ClassShares, Edit, Condense, Prototypes)
 _ALL += (Composition,)

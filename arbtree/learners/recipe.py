@@ -195,6 +195,7 @@ class Recipe(Declared, ABC):
     abilities: ClassVar[Ability] = Ability(0)
     comfortable_rows: ClassVar[int] = 250_000  # what it fits in a few seconds
     reads_numbers: ClassVar[bool] = True  # the exact ones, beside their bins
+    stops_early: ClassVar[bool] = False  # on the validation rows that `fit` is given
 
     @abstractmethod
     def fit(

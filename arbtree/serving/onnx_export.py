@@ -15,6 +15,7 @@ from arbtree.data.schema import CategoryColumn, DateColumn, NumberColumn, Sequen
 from arbtree.data.tables.cells import BLANKS, quoted
 from arbtree.errors import UserError
 from arbtree.learners.boost.model import BoostedTrees, Corrected
+from arbtree.learners.ensembles.adjustment import ExpectedGain
 from arbtree.learners.ensembles.vote import Constant, Mean, Pool
 from arbtree.learners.numerics.scores import FLOOR
 from arbtree.learners.pipeline import Piped
@@ -169,6 +170,10 @@ def _probabilities(graph: Graph, features: SplitInputs, model: Model) -> str:
         case Mean() if type(model) is Mean:
             members = [_probabilities(graph, features, member) for member in model.members]
             return weighted_sum(members, [weight / sum(model.weights) for weight in model.weights])
+        case ExpectedGain():
+            floored = graph.add("Add", _probabilities(graph, features, model.model), graph.constant(FLOOR))
+            expected = graph.add("MatMul", floored, graph.constant(model.gains))
+            return graph.add("LpNormalization", expected, axis=1, p=1)
         case Piped(mapping=Unchanged()):
             return _probabilities(graph, features, model.model)
     raise UserError(

@@ -11,6 +11,10 @@ from tests.samples import any_rows, noisy_rows, rows_of, with_extremes
 
 RECIPES = ["id3", "cart", "bayes", "wpebls", "boost"]
 RECIPES += ["ssv", "forest(trees=10)", "forest(trees=10, cuts=random)", "linear", "fsm"]
+RECIPES += [
+    "mlp(units=64, epochs=20)",
+    "adjust(learner=stack(id3, bayes, final=bayes, inputs=all), sharpness=1.5)",
+]
 RECIPES += ["standardize | svm", "standardize | svm(kernel=linear)", "standardize | knn(k=25)"]
 RECIPES += [
     "select(keep=2) | knn(distance=manhattan, weights=distance)",

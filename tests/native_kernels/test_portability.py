@@ -45,6 +45,7 @@ assert (leaves == (values < 128)).all()
 def test_a_cpu_without_vector_extensions_gives_the_same_bytes_and_stays_in_bounds(tmp_path):
     recipes = ["boost(rounds=5)", "cart(folds=2)", "id3", "bayes", "wpebls"]
     recipes += ["forest(trees=2, cuts=random)", "linear(steps=5)", "fsm(rounds=1)", "knn(k=3)"]
+    recipes += ["mlp(epochs=1, units=64)"]
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1"}
     plain["TMPDIR"] = str(tmp_path)  # with locks of its own, so that it holds up no other test's compiling
     script = f"import gc; gc.set_threshold{gc.get_threshold()}\n"

@@ -40,6 +40,7 @@ class Boost(Corrector):
     name = "boost"
     abilities = Ability.ALL
     reads_numbers = False
+    stops_early = True
 
     rounds: int | None = parameter(None, "exactly so many rounds; by default stop early", int, (1, 100_000))
     leaves: int | None = parameter(

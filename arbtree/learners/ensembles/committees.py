@@ -48,7 +48,11 @@ class Committee(LocalRecipe):
         """`answers` holds each member's [row, class] out-of-fold probabilities for `rows`."""
 
     def cost(self, layout: FeatureLayout, rows: int) -> float:
-        return max(self.folds, 1) * sum(member.cost(layout, rows) for member in self.members)
+        fitting = max(self.folds, 1) * sum(member.cost(layout, rows) for member in self.members)
+        return fitting + self.joining_cost(layout, rows)
+
+    def joining_cost(self, layout: FeatureLayout, rows: int) -> float:
+        return 1e-7 * rows * layout.classes * len(self.members)
 
 
 @dataclass(frozen=True)
