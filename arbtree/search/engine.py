@@ -6,16 +6,18 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from arbtree.learners.recipe import Recipe
 from arbtree.search.budget import Schedule
-from arbtree.search.evaluation import DEFAULT_RECIPE, Trial
+from arbtree.search.evaluation import DEFAULT_RECIPE, Footprint, Trial
+from arbtree.search.execution.jobs import CANCELLED, TIMED_OUT, Failure, Job, JobResult
+from arbtree.search.execution.workers import Workers
 from arbtree.search.generators import TrialGenerator
-from arbtree.search.jobs import CANCELLED, TIMED_OUT, Failure, Job, JobResult
-from arbtree.search.schemes import is_committee, parts
+from arbtree.search.schemes import is_committee
 from arbtree.search.state import SearchState
-from arbtree.search.workers import Workers
 
-_UNTIMED_JOBS = 8  # jobs under way when there is no clock, whatever the number of ranks
+_UNTIMED_JOBS = (8, 96)  # the fewest and the most under way when there is no clock, whatever the ranks
+_TRIALS_A_JOB = 3  # between those, so that later trials can still learn from earlier ones
+_UNTIMED_REVIEW = 8  # steps between two choices of the blend
+_REVIEW_SHARE = 0.02  # with a clock, the share of the time that may go to them
 _EXPLORATION = 0.03  # the share of picks that ignore regret
 _STALE = 4  # trials with no gain that add 1 to the odds against a generator's next
 _LOST = 1.0  # standard errors behind its generator's incumbent, at which a trial is dropped
@@ -41,17 +43,18 @@ class Search:
     running: dict[Future[JobResult | Failure], _Running] = field(default_factory=dict)
     tried: set[str] = field(default_factory=set)
     failures: list[tuple[TrialGenerator, str]] = field(default_factory=list)
+    too_large: list[Footprint] = field(default_factory=list)  # of the trials that were over the limits
     gained_at: int = 0  # the number of trials when the lead last changed
 
     def __post_init__(self) -> None:
         self.budget, self.random = self.schedule.budget, Random(self.state.splits.seed)
+        self._steps_taken, self._next_review = 0, 0.0
 
     def run(self) -> None:
-        window = self.workers.count if self.budget.timed else _UNTIMED_JOBS
         for generator in self.state.generators:
             self._propose(generator)
         while True:
-            while len(self.running) < window and (entry := self._pick()):
+            while len(self.running) < self._window() and (entry := self._pick()):
                 self._start(*entry)
             if not self.running:
                 return
@@ -60,13 +63,33 @@ class Search:
             else:
                 done = next(iter(self.running))
             self._apply(*self.running.pop(done), done.result())
+            self._review()
             self.watch(self)
+
+    def _window(self) -> float:
+        """How many jobs may be under way. Without a clock, it goes by the trials that are sure to be run."""
+        budget, (fewest, most) = self.budget, _UNTIMED_JOBS
+        if budget.timed:
+            return self.workers.count
+        may_end = budget.target is not None or math.isfinite(budget.patience)
+        return min(max(fewest, (len(self.tried) if may_end else budget.trials) / _TRIALS_A_JOB), most)
+
+    def _review(self) -> None:
+        """Choosing the blend is slow, so it is done only now and then."""
+        self._steps_taken += 1
+        start = self.budget.elapsed()
+        is_due = start >= self._next_review if self.budget.timed else self._steps_taken % _UNTIMED_REVIEW == 0
+        if is_due and self.state.leader:
+            self.state.review()
+            assert self.state.blend
+            self.schedule.reserve_for(self.state.blend)
+            self._next_review = start + (self.budget.elapsed() - start) / _REVIEW_SHARE
 
     def _priority(self, generator: TrialGenerator, trial: Trial) -> float:
         """Levin's `L + log T`, plus regret. T includes the generator's past, so each bit halves its time."""
         levin = trial.description_length + math.log2(generator.spent + self._seconds(trial))
         novelty = 0 if trial.started else math.log2(2 + generator.stale / _STALE)
-        return levin + self.state.regret(generator) + novelty
+        return levin + self.state.regret(generator, trial) + generator.stated_regret(trial) + novelty
 
     def _pick(self) -> Entry | None:
         self._propose(self.random.choice(self.state.generators))  # replaces a trial that may be too costly
@@ -83,7 +106,7 @@ class Search:
         if ahead := [entry for entry in entries if self.state.is_ahead(entry[1])]:
             return ahead[0]
         explores = self.random.random() < _EXPLORATION
-        return min(entries, key=lambda entry: self._priority(*entry) - explores * self.state.regret(entry[0]))
+        return min(entries, key=lambda entry: self._priority(*entry) - explores * self.state.regret(*entry))
 
     def _admissible(self) -> list[Entry]:
         waiting = {generator for generator, trial in self.queue if self._blocks_variations(generator, trial)}
@@ -104,23 +127,25 @@ class Search:
         return self.budget.interrupted.is_set() or self.state.reaches(self.budget.target)
 
     def _is_close(self, generator: TrialGenerator, trial: Trial) -> bool:
-        return trial.started and self.state.regret(generator) <= _CLOSE
+        return trial.started and self.state.regret(generator, trial) <= _CLOSE
 
     def _needs_a_model(self) -> bool:
         return not self.state.leader and not any(job.required for _, _, job, _ in self.running.values())
 
     def _seconds(self, trial: Trial) -> float:
-        return self.schedule.seconds(trial, self.state.splits.steps[trial.step])
+        return self.schedule.seconds(trial, self.state.step_of(trial))
 
     def _propose(self, generator: TrialGenerator) -> None:
         """Queue the generator's next trial, in place of any of its own that has not started."""
         self.queue = [(its, trial) for its, trial in self.queue if its is not generator or trial.started]
         if not generator.best and sum(its is generator for its, _ in self.failures) >= _MOST_FAILURES:
             return
-        members = [each.recipe for each in self.state.incumbents() if not is_committee(each.recipe)]
-        if self._awaits_members(generator, members):
+        leaders = self.state.candidates_for_committees()
+        if is_committee(generator.start):
+            leaders = [trial for trial in leaders if len(self.state.splits.steps) - 1 in trial.losses]
+        if self._awaits_members(generator, leaders):
             return
-        for trial in generator.candidates(members):
+        for trial in generator.candidates(leaders):
             if trial.name not in self.tried:
                 self._estimate_from_incumbent(generator, trial)
                 if not generator.best or self._seconds(trial) <= self.schedule.left_to_search():
@@ -128,23 +153,27 @@ class Search:
                     return
         generator.warm_start.clear()
 
-    def _awaits_members(self, generator: TrialGenerator, members: Sequence[Recipe]) -> bool:
+    def _awaits_members(self, generator: TrialGenerator, members: Sequence[Trial]) -> bool:
         """A committee is worth trying only once there are enough different members for it."""
         to_come = (other for other in self.state.generators if not is_committee(other.start))
         return len(members) < _MEMBERS and is_committee(generator.start) and len([*to_come]) >= _MEMBERS
 
     def _estimate_from_incumbent(self, generator: TrialGenerator, trial: Trial) -> None:
-        """Predict a trial's cost and size from the incumbent's, and skip the smallest samples."""
+        """Predict a trial's cost and size from the incumbent's.
+
+        It skips the smallest samples, and one from the portfolio, which is there to be blended, skips all.
+        """
         if generator.best:
             incumbent, steps = generator.best[0], self.state.splits.steps
-            trial.cost_factor, trial.model_bytes = incumbent.cost_factor, incumbent.model_bytes
-            trial.step = max(sum(step.fold == 0 for step in steps[: max(incumbent.losses) + 1]) - 2, 0)
-            old = {part.name for part in parts(incumbent.recipe)}
-            trial.new_parts = [part.name for part in parts(trial.recipe) if part.name not in old]
+            trial.cost_factor, trial.footprint = incumbent.cost_factor, incumbent.footprint
+            samples = sum(0 in step.folds for step in steps[: max(incumbent.losses) + 1])
+            trial.step = max(samples - (1 if math.isfinite(trial.prior) else 2), trial.step)
+            old = incumbent.part_names
+            trial.new_parts = [name for name in trial.part_names if name not in old]
 
     def _start(self, generator: TrialGenerator, trial: Trial) -> None:
-        expected = self._seconds(trial)
-        job = Job(trial.name, self.state.splits.steps[trial.step], required=self._needs_a_model())
+        expected, answers = self._seconds(trial), tuple(member.raw_answers for member in trial.members)
+        job = Job(trial.name, self.state.step_of(trial), answers, required=self._needs_a_model())
         if self.budget.timed:
             job = replace(job, timeout=self.schedule.left_to_search() + _SLACK)
             if trial.name != DEFAULT_RECIPE:
@@ -161,7 +190,10 @@ class Search:
     def _apply(
         self, generator: TrialGenerator, trial: Trial, job: Job, expected: float, outcome: JobResult | Failure
     ) -> None:
-        if isinstance(outcome, JobResult):
+        if isinstance(outcome, JobResult) and not self.state.limits.allows(trial.footprint_of(outcome)):
+            self.too_large.append(trial.footprint_of(outcome))
+            generator.conclude(trial)
+        elif isinstance(outcome, JobResult):
             if self.budget.timed and outcome.seconds is not None:
                 self.schedule.measure(trial, job.step, outcome.seconds)
                 generator.spent += self._seconds(trial) - expected

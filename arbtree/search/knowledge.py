@@ -1,16 +1,19 @@
-"""Meta-knowledge: running means of what earlier searches found, as JSON. Merging two sets of it adds them up.
+"""Meta-knowledge, as JSON: what earlier searches found and what experts state, each under a condition.
 
 A repository is a folder with a file for each data set. The file for the data at hand outweighs all the
-others, which together are the general knowledge.
+others, which together are the general knowledge. Merging two sets of knowledge adds them up.
 """
 
 import json
 import math
+import operator
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,18 +23,65 @@ from arbtree.data.rows import Rows
 from arbtree.errors import UserError
 from arbtree.training.checkpoints import digest
 
-VERSION = 1
+VERSION = 2
 SHIPPED = Path(__file__).with_name("general.json")
 TABLES = (
-    "rules",  # by classifier: its regret, in bits
+    "rules",  # by part: bits of regret
     "together",  # by "part classifier": how often adding the part helped
-    "recipes",  # by recipe: how near it came to winning, from 0 to 1
+    "portfolio",  # by recipe: what it added to the winning blend, from 0 to 1
     "schemes",  # the same, by the scheme abstracted from it
 )
+ALWAYS = "always"
+Traits = Mapping[str, float]
+Key = tuple[str, str, str]  # table, condition and item
+
 _VERSION_KEY = "arbtree knowledge"
 _FILE = Kind("meta-knowledge", lambda path: _VERSION_KEY.encode() in head(path))
-_LIKENESS = 3  # what each trait in common multiplies a statistic's weight by
+_LIKENESS = 3  # what each clause that fails divides a statistic's weight by
 _OWN_WEIGHT = 100
+_MOST_STATED = 100
+_SIGNS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
+_TERM, _SIGN = r"\s*(?:rows|columns|classes|numbers|\d+(?:\.\d+)?)\s*", "([<>]=?|=)"
+_PROFILE = {  # the clauses under which lessons are filed, by their names in version 1
+    "under 1000 rows": "rows <= 1000",
+    "1000 to 8000 rows": "1000 < rows <= 8000",
+    "over 8000 rows": "rows > 8000",
+    "numbers": "numbers > 0.5",
+    "categories": "numbers <= 0.5",
+    "wide": "columns > 40",
+    "narrow": "columns <= 40",
+    "many classes": "classes > 2",
+    "two classes": "classes <= 2",
+}
+
+
+def traits_of(rows: Rows) -> Traits:
+    """What conditions speak of. `numbers` is their share of the columns."""
+    layout = rows.layout
+    numbers = sum(layout.ordered) / len(layout.sizes)
+    return {"rows": len(rows), "columns": len(layout.sizes), "classes": layout.classes, "numbers": numbers}
+
+
+def profile_of(traits: Traits) -> str:
+    """The condition under which a search of such data files its lessons."""
+    return ", ".join(clause for clause in _PROFILE.values() if _holds(clause, traits))
+
+
+def _clauses(condition: str) -> list[str]:
+    clauses = [] if condition == ALWAYS else condition.split(",")
+    if not all(re.fullmatch(f"{_TERM}({_SIGN}{_TERM})+", clause) for clause in clauses):
+        raise ValueError(f"{condition!r} is no condition like 'rows > 5000, classes = 2'")
+    return clauses
+
+
+def _holds(clause: str, traits: Traits) -> bool:
+    words = [word.strip() for word in re.split(_SIGN, clause)]
+    terms = [float(traits.get(word, word)) for word in words[::2]]
+    return all(_SIGNS[sign](*terms[at : at + 2]) for at, sign in enumerate(words[1::2]))
+
+
+def _failing(condition: str, traits: Traits) -> int:
+    return sum(not _holds(clause, traits) for clause in _clauses(condition))
 
 
 @dataclass(frozen=True)
@@ -49,26 +99,39 @@ class RunningMean:
 
 @dataclass
 class Knowledge:
-    """Statistics by table, by the profile of the data on which they were made, and by item."""
+    statistics: dict[Key, RunningMean] = field(default_factory=lambda: defaultdict(RunningMean))
+    statements: dict[Key, float] = field(default_factory=lambda: defaultdict(float))
 
-    statistics: dict[tuple[str, str, str], RunningMean] = field(
-        default_factory=lambda: defaultdict(RunningMean)
-    )
-
-    def add(self, table: str, profile: str, item: str, statistic: RunningMean) -> None:
-        self.statistics[table, profile, item] = self.statistics[table, profile, item].plus(statistic)
+    def add(self, table: str, condition: str, item: str, statistic: RunningMean) -> None:
+        self.statistics[table, condition, item] = self.statistics[table, condition, item].plus(statistic)
 
     def merge(self, other: "Knowledge", weight: float = 1) -> None:
         for key, statistic in other.statistics.items():
             self.add(*key, RunningMean().plus(statistic, weight))
+        for key, value in other.statements.items():
+            self.statements[key] += value
 
-    def weighted_for(self, table: str, profile: str) -> dict[str, RunningMean]:
-        """A table's statistics by item. Those from data of another profile count for less."""
-        traits, found = set(profile.split(", ")), defaultdict[str, RunningMean](RunningMean)
-        for (its_table, its_profile, item), statistic in sorted(self.statistics.items()):
+    def measured(self, table: str, traits: Traits) -> dict[str, RunningMean]:
+        """A table's statistics by item. Those from unlike data count for less."""
+        found = defaultdict[str, RunningMean](RunningMean)
+        for (its_table, condition, item), statistic in sorted(self.statistics.items()):
             if its_table == table:
-                unlike = len(traits - set(its_profile.split(", ")))
-                found[item] = found[item].plus(statistic, _LIKENESS**-unlike)
+                found[item] = found[item].plus(statistic, _LIKENESS ** -_failing(condition, traits))
+        return found
+
+    def stated(self, table: str, traits: Traits) -> dict[str, float]:
+        """By item, the sum of a table's statements whose condition holds."""
+        found = defaultdict[str, float](float)
+        for (its_table, condition, item), value in sorted(self.statements.items()):
+            if its_table == table and not _failing(condition, traits):
+                found[item] += value
+        return found
+
+    def combined(self, table: str, traits: Traits) -> dict[str, RunningMean]:
+        """Both, with a statement counted as one search."""
+        found = self.measured(table, traits)
+        for item, value in self.stated(table, traits).items():
+            found[item] = found[item].plus(RunningMean(max(value, 0), 1))
         return found
 
     @classmethod
@@ -76,43 +139,47 @@ class Knowledge:
         knowledge = cls()
         try:
             document = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (version := document[_VERSION_KEY]) > VERSION:
+            if (version := document.pop(_VERSION_KEY)) > VERSION:
                 raise UserError(f"{path} has version {version}, and this arbtree reads {VERSION}. Upgrade.")
-            for key, statistic in _entries(document):
-                knowledge.add(*key, statistic)
+            for table, conditions in (_migrated(document) if version < VERSION else document).items():
+                for condition, items in conditions.items():
+                    for item, value in items.items():
+                        knowledge._take((table, condition, item), value)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             raise UserError(f"{path} is no meta-knowledge ({error!r}). Mend it, or move it away.") from error
         return knowledge
 
+    def _take(self, key: Key, value: Any) -> None:
+        table, condition, item = key
+        _clauses(condition)
+        if table not in TABLES:
+            raise ValueError(f"{table!r} is none of the tables {', '.join(TABLES)}")
+        if not isinstance(value, str) and abs(value) <= _MOST_STATED:
+            self.statements[key] += value
+            return
+        total, count = map(float, value.split("/")) if isinstance(value, str) else (math.nan, math.nan)
+        if not (0 <= total < math.inf and 0 < count < math.inf):
+            raise ValueError(f"the value of {item} is out of range")
+        self.add(*key, RunningMean(total, count))
+
     def write(self, path: Path) -> None:
-        tables: dict[str, dict[str, dict[str, str]]] = {table: {} for table in TABLES}
-        for (table, profile, item), statistic in sorted(self.statistics.items()):
-            tables[table].setdefault(profile, {})[item] = f"{statistic.total:.4g} / {statistic.count:.6g}"
+        """Where a key has both a statistic and a statement, the statement stands."""
+        tables: dict[str, dict[str, dict[str, Any]]] = {table: {} for table in TABLES}
+        texts = {key: f"{its.total:.4g} / {its.count:.6g}" for key, its in sorted(self.statistics.items())}
+        for (table, condition, item), value in {**texts, **self.statements}.items():
+            tables[table].setdefault(condition, {})[item] = value
         with new_file(path, _FILE) as temporary:
             temporary.write_text(json.dumps({_VERSION_KEY: VERSION, **tables}, indent=1) + "\n")
 
 
-def _entries(document: dict) -> Iterator[tuple[tuple[str, str, str], RunningMean]]:
-    for table in TABLES:
-        for profile, items in document.get(table, {}).items():
-            for item, text in items.items():
-                total, count = map(float, text.split("/"))
-                if not (0 <= total < math.inf and 0 < count < math.inf):
-                    raise ValueError(f"the value of {item} is out of range")
-                yield (table, profile, item), RunningMean(total, count)
+def _migrated(document: dict) -> dict:
+    """Version 1 had names for its clauses, and called the portfolio `recipes`. An unknown name never held."""
 
+    def condition(profile: str) -> str:
+        return ", ".join(_PROFILE.get(name, "rows < 0") for name in profile.split(", "))
 
-def profile_of(rows: Rows) -> str:
-    """The traits by which knowledge carries over from one data set to another."""
-    layout, size = rows.layout, int(np.searchsorted([1000, 8000], len(rows)))
-    return ", ".join(
-        [
-            ("under 1000 rows", "1000 to 8000 rows", "over 8000 rows")[size],
-            "numbers" if np.mean(layout.ordered) > 0.5 else "categories",
-            "wide" if len(layout.sizes) > 40 else "narrow",
-            "many classes" if layout.classes > 2 else "two classes",
-        ]
-    )
+    tables = {table: document.get("recipes" if table == "portfolio" else table, {}) for table in TABLES}
+    return {table: {condition(key): items for key, items in own.items()} for table, own in tables.items()}
 
 
 def file_name(rows: Rows) -> str:
@@ -133,8 +200,7 @@ def prepare(repositories: Sequence[Path]) -> None:
 
 
 def load(repositories: Iterable[Path], own_name: str) -> Knowledge:
-    """What ships with arbtree, and all that the repositories hold."""
-    knowledge = Knowledge.read(SHIPPED)
+    knowledge = Knowledge()
     for folder in repositories:
         for path in sorted(folder.glob("[!.]*.json")):
             knowledge.merge(Knowledge.read(path), _OWN_WEIGHT if path.name == own_name else 1)

@@ -1,144 +1,156 @@
-"""A whole search: load the meta-knowledge, run trials, refit the winner, and add to the knowledge."""
+"""A whole search: load the meta-knowledge, run trials, fit the winner, and add to the knowledge."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from arbtree import codec
 from arbtree.cluster.communicator import Communicator
+from arbtree.cluster.threads import most_threads
 from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
-from arbtree.learners.ensembles.vote import Mean
-from arbtree.learners.recipe import Model
+from arbtree.learners.ensembles.adjustment import Adjust
+from arbtree.learners.notation import parse_recipe
 from arbtree.search import knowledge
 from arbtree.search.budget import Budget, Schedule
-from arbtree.search.cache import Cache
+from arbtree.search.contenders import Contender, leaderboard
+from arbtree.search.criteria import Costs, criterion_for
 from arbtree.search.engine import Search
-from arbtree.search.evaluation import CRITERIA, Criterion, Scorer, Trial, default_criterion
+from arbtree.search.evaluation import Footprint, Scorer, Trial
+from arbtree.search.execution.cache import Cache
+from arbtree.search.execution.jobs import JobResult
+from arbtree.search.execution.workers import worker_pool
+from arbtree.search.final import Member, final_fits
 from arbtree.search.generators import generators_for, standard_generators
-from arbtree.search.jobs import Failure, Job, JobResult
 from arbtree.search.schemes import Scheme
 from arbtree.search.splits import SearchSplits, Step
-from arbtree.search.state import Contender, SearchState
-from arbtree.search.workers import Workers, worker_pool
+from arbtree.search.state import SearchState
 from arbtree.splicing.thresholds import UNMEASURED, are_sites
-from arbtree.tree.trained import LEAF, Outline, TrainedTree
+from arbtree.tree.trained import LEAF, Outline, Threshold, TrainedTree
 
-_LONGEST = 1000.0  # predicted seconds of a final fit
+_FILE_BYTES = 1000  # of a model's file, beside its schema and its classifier
 
 
 @dataclass(frozen=True)
 class SearchConfig:
     budget: Budget
     criterion: str | None = None
+    costs: Costs = ()
     alpha: float = 1.0
     schemes: Sequence[Scheme] = ()
     cache: Path | None = None
     repositories: Sequence[Path] = ()
+    shipped_knowledge: bool = True
+    limits: Footprint = field(default_factory=Footprint)
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    criterion: Criterion
+    scorer: Scorer
+    limits: Footprint  # on the classifier
     leaderboard: Sequence[Contender]  # the winner first
-    audit: float  # the winner's result on rows that the search never saw
-    audit_rows: int
-    model: Model
-    training_rows: int
-    to_grow: str | None  # the winning recipe, where the search held a sample and there is time for a tree
+    members: Mapping[Trial, Member]  # for the winner's leaves
+    to_grow: Mapping[str, float]  # where the search held a sample: recipes for all rows, and their seconds
     trials: int
     failures: Sequence[str]
     history: Sequence[tuple[float, float]]  # seconds and score
+    thresholds: tuple[Threshold, ...]
+
+    @property
+    def winner(self) -> Contender:
+        return self.leaderboard[0]
+
+    @property
+    def audit(self) -> tuple[float, int]:
+        """The winner's result on the rows that no choice looked at, and their number."""
+        return self.scorer.audit(self.winner.answers)
 
     @property
     def score(self) -> float:
         """The best of many scores is optimistic, so the audit caps it."""
-        worse = min if self.criterion.sign > 0 else max
-        return worse(self.leaderboard[0].cv.score, self.audit)
+        worse = min if self.scorer.criterion.sign > 0 else max
+        return worse(self.winner.cv.score, self.audit[0])
+
+    @property
+    def training_rows(self) -> int:
+        return max(self.members[trial].rows for trial in self.winner.leaves)
+
+    def as_model(self, shards: ShardFolder) -> TrainedTree:
+        recipe, seed = str(self.winner.recipe), self.scorer.splits.seed
+        model = self.winner.model({trial: its.model for trial, its in self.members.items()}, self.scorer)
+        outline = Outline(len(shards.sizes), sum(shards.sizes), self.training_rows, LEAF)
+        return TrainedTree(shards.schema, recipe, recipe, "none", seed, model, outline, self.thresholds)
+
+    def with_full_tree(self, tree: TrainedTree) -> "SearchResult":
+        """It joins or replaces the winner's members only as far as the tested rows speak for it."""
+        scorer, trial, rows = self.scorer, Trial(parse_recipe(tree.learner)), tree.outline.rows
+        tested = scorer.splits.tested[: len(self.winner.answers)]
+        size, nanoseconds = len(codec.encode(tree.model)), tree.model.cost(tested.layout)
+        trial.record(
+            Step((0,), rows), JobResult(tree.model.probabilities(tested), (), size, nanoseconds), scorer
+        )
+        members = {**self.members, trial: Member([tree.model], rows)}
+        if tree.thresholds:  # they hold for this model alone, and as it is
+            winner = Contender.adjusted({trial: 1}, Adjust(trial.recipe), trial.raw_answers, scorer)
+        else:
+            winner = leaderboard([trial, *self.winner.shares], scorer, Footprint())[0]
+        grown = replace(
+            self, leaderboard=[winner, *self.leaderboard], members=members, thresholds=tree.thresholds
+        )
+        is_worse = trial not in winner.shares or winner.loss.value > self.winner.loss.value
+        return self if is_worse or not grown._is_within_limits() else grown
+
+    def _is_within_limits(self) -> bool:
+        models = {trial: member.model for trial, member in self.members.items()}
+        return self.limits.allows(self.winner.footprint(models, self.scorer))
 
 
 def run_search(
     config: SearchConfig,
+    shards: ShardFolder,
     splits: SearchSplits,
-    all_rows: int,
     comm: Communicator,
     watch: Callable[[Search], None],
 ) -> SearchResult:
     """Called on the leader, while the other ranks are in `serve_jobs`."""
-    budget, own_file = config.budget, knowledge.file_name(splits.rows)
-    criterion = CRITERIA[config.criterion] if config.criterion else default_criterion(splits.rows)
+    budget, own_file, all_rows = config.budget, knowledge.file_name(splits.rows), sum(shards.sizes)
+    criterion = criterion_for(splits.rows, shards.schema.classes, config.criterion, config.costs)
     scorer = Scorer(splits, replace(criterion, alpha=config.alpha))
     cache = Cache.of(config.cache, splits) if config.cache else Cache()
     knowledge.prepare(config.repositories)
     known = knowledge.load(config.repositories, own_file)
+    if config.shipped_knowledge:
+        known.merge(knowledge.Knowledge.read(knowledge.SHIPPED))
     if config.schemes:
         generators = generators_for(config.schemes, known, splits)
     else:
         generators = standard_generators(known, splits, cache.best_recipes() if budget.timed else [])
-    state = SearchState(scorer, generators)
-    tree_rows = all_rows / comm.size if all_rows > len(splits.rows) else 0
+    frame = len(codec.encode(shards.schema)) + _FILE_BYTES
+    state = SearchState(scorer, generators, replace(config.limits, bytes=config.limits.bytes - frame))
     with worker_pool(comm, splits, cache, budget.interrupted) as workers:
-        schedule = Schedule(state, budget, workers.count, tree_rows)
-        search = Search(state, schedule, workers, watch)
-        search.run()
+        sharers = max(comm.size, most_threads(comm))
+        schedule = Schedule(state, budget, workers.count, all_rows * (all_rows > len(splits.rows)), sharers)
+        (search := Search(state, schedule, workers, watch)).run()
         failures = [reason for _, reason in search.failures]
         if not state.leader:
-            raise UserError(" ".join(["No trial succeeded. Try another --scheme.", *failures[:1]]))
-        winner, *_ = leaderboard = state.leaderboard()
-        fitted = final_fit(winner, schedule, workers)
-    cache.keep_best(trial.name for contender in leaderboard for trial in contender.shares)
+            raise UserError(_why_none_succeeded(search.too_large, frame, failures))
+        winner, *_ = contenders = state.leaderboard()
+        members = final_fits(winner, schedule, workers)
+    cache.keep_best(trial.name for contender in contenders for trial in contender.leaves)
     for folder in config.repositories[:1]:
-        knowledge.add_to_file(state.knowledge(knowledge.profile_of(splits.rows)), folder / own_file)
-    return SearchResult(
-        scorer.criterion,
-        leaderboard,
-        winner.audit(scorer),
-        len(splits.audit),
-        fitted.model,
-        fitted.rows,
-        str(winner.recipe) if schedule.allows_a_tree(winner) else None,
-        len(search.tried),
-        failures,
-        state.history,
-    )
-
-
-def as_model(result: SearchResult, shards: ShardFolder, splits: SearchSplits) -> TrainedTree:
-    recipe = str(result.leaderboard[0].recipe)
-    outline = Outline(len(shards.sizes), sum(shards.sizes), result.training_rows, LEAF)
+        lessons = state.knowledge(knowledge.profile_of(knowledge.traits_of(splits.rows)), winner)
+        knowledge.add_to_file(lessons, folder / own_file)
     thresholds = UNMEASURED if are_sites(splits.rows, shards.schema) else ()
-    return TrainedTree(shards.schema, recipe, recipe, "none", splits.seed, result.model, outline, thresholds)
+    facts = len(search.tried), failures, state.history, thresholds
+    return SearchResult(scorer, state.limits, contenders, members, schedule.trees(winner), *facts)
 
 
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
-    rows: int  # the fewest that a member learned from
-
-
-def final_fit(winner: Contender, schedule: Schedule, workers: Workers) -> Fitted:
-    """Refit the winner's members on all rows. One that runs out of time keeps its first fold's model."""
-    left = schedule.budget.left_at_most()
-    steps = {trial: schedule.largest_fit(trial, min(left, _LONGEST)) for trial in winner.shares}
-    fits = {
-        trial: workers.submit(Job(trial.name, step, timeout=left)) for trial, step in steps.items() if step
-    }
-    members = []
-    for trial, step in steps.items():
-        if step and isinstance(result := fits[trial].result(), JobResult):
-            members.append(Fitted(codec.decode(result.model.tobytes()), step.rows))
-        else:
-            members.append(_first_fold_model(trial, schedule.first_fit(trial), workers))
-    if len(members) == 1:
-        return members[0]
-    blend = Mean(tuple(member.model for member in members), tuple(map(float, winner.shares.values())))
-    return Fitted(blend, min(member.rows for member in members))
-
-
-def _first_fold_model(trial: Trial, step: Step, workers: Workers) -> Fitted:
-    result: JobResult | Failure = trial.results[0]
-    if not trial.results[0].model.size:  # the cache does not keep the quick ones
-        result = workers.submit(Job(trial.name, step, required=True)).result()
-    if isinstance(result, Failure):
-        raise UserError(f"The winner, {trial.name}, could not be fitted again: {result.reason}.")
-    return Fitted(codec.decode(result.model.tobytes()), step.rows)
+def _why_none_succeeded(too_large: Sequence[Footprint], frame: int, failures: Sequence[str]) -> str:
+    if not too_large:
+        return " ".join(["No trial succeeded. Try another --scheme.", *failures[:1]])
+    size, nanoseconds = min(its.bytes for its in too_large) + frame, min(its.nanoseconds for its in too_large)
+    return (
+        f"No model is within the limits. The smallest took {math.ceil(size / 1024):,}K, and the quickest "
+        f"{math.ceil(nanoseconds):,}ns a row. Raise --max-size or --max-predict-time."
+    )

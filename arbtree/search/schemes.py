@@ -7,6 +7,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -20,6 +21,8 @@ from arbtree.learners.recipe import Declared, Parameter, Recipe
 
 _SIGMA = 0.3  # of a mutation, as a share of the parameter's promising range
 _BEYOND = 0.2  # how far mutations may leave that range, as a share of it
+_LONG_SHOT = 0.1  # the odds of changing what no declaration calls promising
+MEMBERS = "members"  # the slot of a committee
 ROLES = ("classifier", "transform", "ranking")
 _HOLE = re.compile(r"\?(\w*)")
 _LAST_HOLE = re.compile(r"\?classifier\s*$")
@@ -30,15 +33,30 @@ def defaults(role: str) -> tuple[Any, ...]:
     """The parts of a role that need no argument, and so can fill a hole."""
     found = []
     for kind in NAMED.values():
-        try:
+        with suppress(UserError):
             found += [kind.called_with()] if kind.role == role else []
-        except UserError:
-            continue
     return tuple(found)
 
 
-def parts(whole: Declared) -> list[Declared]:
-    return [part for part, _ in _places(whole) if not isinstance(part, Pipeline)]
+@functools.cache
+def committees(role: str) -> tuple[Any, ...]:
+    """The parts of a role that need only members and fit them on the same rows, each with two."""
+    found = []
+    for kind in NAMED.values():
+        if kind.role == role and (role != "classifier" or issubclass(kind, Committee)):
+            with suppress(UserError):
+                found.append(kind.called_with(*defaults(role)[:2]))
+    return tuple(found)
+
+
+def transforms(recipe: Recipe) -> list[Declared]:
+    """The steps of a pipeline before its classifier."""
+    return [recipe.transform, *transforms(recipe.learner)] if isinstance(recipe, Pipeline) else []
+
+
+def parts(whole: Declared, fixed: Collection[str] = ()) -> list[Declared]:
+    """All but those in its `fixed` slots."""
+    return [part for part, _ in _places(whole, fixed=fixed) if not isinstance(part, Pipeline)]
 
 
 def head(recipe: Recipe) -> Recipe:
@@ -51,28 +69,38 @@ def is_committee(recipe: Recipe) -> bool:
 
 
 def mutated(whole: Any, pinned: Collection[str], random: Random) -> Any:
-    """`whole` with other values for one or more parameters of one part, if any are worth a search."""
+    """`whole` with other values for one or more parameters of one part, if it has any that are free."""
     choices = [
-        (part, rebuild, names)
-        for part, rebuild in _places(whole)
-        if (names := [key for key, its in part.parameters().items() if its.promising and key not in pinned])
+        (part, rebuild, odds)
+        for part, rebuild in _places(whole, fixed=set(pinned) & {MEMBERS})
+        if (odds := {key: _odds(its) for key, its in part.parameters().items() if key not in pinned})
     ]
     if not choices:
         return whole
-    part, rebuild, names = random.choices(choices, [len(names) for *_, names in choices])[0]
-    chosen = random.sample(names, min(len(names), random.choice((1, 1, 2, 2, 3))))
+    part, rebuild, odds = random.choices(choices, [sum(odds.values()) for *_, odds in choices])[0]
+    chosen = random.choices([*odds], [*odds.values()], k=random.choice((1, 1, 2, 3, 4)))
     declared = part.parameters()
     values = {name: _perturbed(declared[name], getattr(part, name), random) for name in chosen}
     return rebuild(replace(part, **values))
 
 
+def _odds(parameter: Parameter) -> float:
+    return 1 if parameter.promising else _LONG_SHOT
+
+
 def _perturbed(parameter: Parameter, value: Any, random: Random) -> Any:
     """Numbers move on a logarithmic scale where their range is positive."""
     if parameter.kind not in (int, float):
-        return random.choice([word for word in parameter.promising if word != value] or [value])
-    logarithmic = parameter.promising[0] > 0
+        others = [word for word in parameter.allowed if word != value]
+        return random.choices(others, [1 if word in parameter.promising else _LONG_SHOT for word in others])[
+            0
+        ]
+    if not parameter.promising and parameter.allowed[0] <= 0 and random.random() < 0.3:
+        return parameter.kind(random.choice([parameter.allowed[0], 0]))  # which often turns something off
+    span = parameter.promising or ((value / 3, value * 3) if value and value > 0 else _any_span(parameter))
+    logarithmic = span[0] > 0
     scale: Callable[[float], float] = math.log if logarithmic else float
-    low, high = map(scale, parameter.promising)
+    low, high = map(scale, span)
     if value is None or (logarithmic and value <= 0):
         place = random.uniform(low, high)
     else:
@@ -83,14 +111,21 @@ def _perturbed(parameter: Parameter, value: Any, random: Random) -> Any:
     return round(number) if parameter.kind is int else float(number)
 
 
-def _places(whole: Any, rebuild: Any = lambda part: part) -> Iterator[tuple[Any, Callable[[Any], Any]]]:
-    """Every part, each with a function that rebuilds `whole` with that part replaced."""
+def _any_span(parameter: Parameter) -> tuple[float, float]:
+    low, high = parameter.allowed
+    return (max(low, 1e-3), min(high, 1e3)) if high > 0 else (low, high)
+
+
+def _places(
+    whole: Any, rebuild: Any = lambda part: part, fixed: Collection[str] = ()
+) -> Iterator[tuple[Any, Callable[[Any], Any]]]:
+    """Every part outside the `fixed` slots, each with a function that rebuilds `whole` with it replaced."""
     if isinstance(whole, tuple):
         for at, member in enumerate(whole):
             yield from _places(member, lambda new, at=at: rebuild((*whole[:at], new, *whole[at + 1 :])))
     elif whole is not None:
         yield whole, rebuild
-        for name in whole.slots():
+        for name in (name for name in whole.slots() if name not in fixed):
             inner = getattr(whole, name)
             yield from _places(inner, lambda new, key=name: rebuild(replace(whole, **{key: new})))
 
@@ -129,15 +164,14 @@ class Scheme:
 
 def standard_schemes() -> list[Scheme]:
     """From the paper: classifiers alone, after one and two transforms, and in committees."""
-    joined = [name for name, kind in NAMED.items() if issubclass(kind, Committee) and kind.folds]
+    joined = [committee.name for committee in committees("classifier")]
     pipelines = ["?transform | " * count + "?classifier" for count in range(3)]
     return [*map(Scheme, pipelines + [f"{name}(?classifier, ?classifier, ?classifier)" for name in joined])]
 
 
 def abstracted(recipe: Recipe) -> str:
     """The scheme that keeps a pipeline's kinds of transform, and leaves its classifier open."""
-    steps = parts(recipe)[: -len(parts(head(recipe)))]
-    return " | ".join([*(part.name for part in steps if part.role == "transform"), "?classifier"])
+    return " | ".join([*(step.name for step in transforms(recipe)), "?classifier"])
 
 
 def is_harmless(text: str) -> bool:
@@ -145,5 +179,5 @@ def is_harmless(text: str) -> bool:
 
     A plug-in, which runs the code that it names, is not among them.
     """
-    own = {part.name for role in ROLES for part in defaults(role)}
+    own = {part.name for role in ROLES for part in (*defaults(role), *committees(role))}
     return text.isascii() and not (NAMED.keys() - own) & set(re.findall(r"\w+", text.lower()))

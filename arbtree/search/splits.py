@@ -1,4 +1,4 @@
-"""How a search splits its rows: folds to train and test on, and an audit set that no choice depends on."""
+"""How a search splits its rows: folds to train and test on, and among the tested rows those of the audit."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from arbtree.cluster.communicator import Communicator
-from arbtree.codec import Ints, stored
+from arbtree.codec import Flags, Ints, stored
 from arbtree.data.parts import Parts
 from arbtree.data.rows import MANY_GROUPS, Rows, concatenate
 from arbtree.data.seeds import derive_seed, uniform_hashes
@@ -19,25 +19,32 @@ from arbtree.data.store import ShardFolder
 from arbtree.errors import UserError
 from arbtree.tree.filtered import copies_in, parts_of, tied
 
-FOLDS = 5
+PARTS = 5  # of the tested rows, over which σ is taken
 MOST_ROWS = 1_000_000  # in a search's memory; more are sampled
 _MOST_BYTES = 256 << 20
+_FEW_FOLDS, _MANY_FOLDS = 5, 10
 _AUDIT_FOLDS = 7  # of which one is kept for the audit
+_ENOUGH_WATCHED = 200  # rows; a fit that stopped on fewer would stop badly, and flatter itself
 _ENOUGH_TESTED = 2000  # rows, beyond which further folds are not worth their time
 _MOST_TESTED = 10_000  # rows, unless the classes are lopsided
 _MINORITY_TESTED = 500
-_SMALLEST_SAMPLE = 1500
+_SMALLEST_SAMPLE = 2000
 _GROWTH = 4
-_NO_FOLD, _AUDITED = -1, -2
+_NO_FOLD = -1
 
 
 @stored("step")
 @dataclass(frozen=True)
 class Step:
-    """One fit, on the first `rows` of those outside `fold`. The final fit has no fold."""
+    """A fit for each of `folds`, on the first `rows` of those outside it. The refit has no fold."""
 
-    fold: int | None
+    folds: tuple[int, ...]
     rows: int
+    repeat: int = 0  # of a refit, with another seed
+
+    @property
+    def fits(self) -> int:
+        return len(self.folds) or 1
 
 
 @stored("search splits")
@@ -45,74 +52,85 @@ class Step:
 class SearchSplits:
     rows: Rows  # shuffled, so that the first few are a sample
     folds: Ints  # [row]
-    tests: tuple[Rows, ...]  # [fold], for the folds that are run
-    audit: Rows  # no choice of the search depends on these
+    tests: tuple[Rows, ...]  # [fold], for the folds that trials are scored on
+    audited: Flags  # [row of `tested`] whether no choice of the search may look at its answer
     seed: int
 
     @cached_property
     def steps(self) -> list[Step]:
-        """The fits of a full trial: growing samples for the first fold, then the other folds."""
-        steps = [Step(fold, len(self._outside(fold))) for fold in range(len(self.tests))]
+        """Those of a full trial: growing samples for the first fold, a third of the folds, and the rest."""
+        folds, early = tuple(range(len(self.tests))), math.ceil(len(self.tests) / 3)
+        steps = [self.step(some) for some in (folds[:early], folds[early:]) if some]
         while (smaller := steps[0].rows // _GROWTH) >= _SMALLEST_SAMPLE:
-            steps.insert(0, Step(0, smaller))
+            steps.insert(0, Step((0,), smaller))
         return steps
 
-    @property
-    def final(self) -> Step:
-        return Step(None, len(self.rows))
+    def step(self, folds: tuple[int, ...]) -> Step:
+        return Step(folds, max(int(np.count_nonzero(self.folds != fold)) for fold in folds))
 
-    def training(self, step: Step) -> Rows:
-        rows = self.rows[slice(step.rows) if step.fold is None else self._outside(step.fold)[: step.rows]]
+    @property
+    def refit(self) -> Step:
+        return Step((), len(self.rows))
+
+    @cached_property
+    def fold_count(self) -> int:
+        """How many folds may have a model, scored or not. It is 1 where the rows are not cross-validated."""
+        return int(np.clip(self.folds.max() + 1, 1, _MANY_FOLDS))
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a fold's test rows stop its fit early."""
+        return len(self.tests[0]) >= _ENOUGH_WATCHED
+
+    def places(self, fold: int | None, count: int) -> np.ndarray | slice:
+        return slice(count) if fold is None else np.flatnonzero(self.folds != fold)[:count]
+
+    def training(self, fold: int | None, count: int) -> Rows:
+        rows = self.rows[self.places(fold, count)]
         return rows.ungrouped() if self._has_few_groups else rows
+
+    def watched(self, fold: int | None) -> Rows | None:
+        if fold is None or not self.is_watched:
+            return None
+        if fold >= len(self.tests):
+            return self.rows[self.folds == fold]
+        return self.tests[fold][~self.audited[sum(map(len, self.tests[:fold])) :][: len(self.tests[fold])]]
 
     @cached_property
     def _has_few_groups(self) -> bool:
         return len(np.unique(self.rows.units)) < MANY_GROUPS
 
     @cached_property
-    def tested(self) -> list[Rows]:
-        """[fold] the test rows of all folds up to and including it."""
-        return [concatenate(self.tests[: fold + 1]) for fold in range(len(self.tests))]
-
-    def parts(self, folds: int) -> Sequence[np.ndarray]:
-        """The parts of `tested` over which σ is taken: the folds, or equal parts if fewer folds are run."""
-        places = np.arange(len(self.tested[folds - 1]))
-        if folds == FOLDS:
-            return np.split(places, [len(rows) for rows in self.tested[:-1]])
-        return np.array_split(places, min(FOLDS, len(places)))
-
-    def _outside(self, fold: int) -> np.ndarray:
-        return np.flatnonzero((self.folds != fold) & (self.folds != _AUDITED))
+    def tested(self) -> Rows:
+        """The rows that a trial answers, in the order of its answers."""
+        return concatenate(self.tests)
 
 
 def cross_validated(rows: Rows, seed: int) -> SearchSplits:
-    rows = _shuffled(rows, seed)
-    if (timeline := Timeline.of(Parts.of(rows))) and (
-        since := timeline.start_of_latest(1 / FOLDS)
-    ) is not None:
+    rows, timeline = _shuffled(rows, seed), Timeline.of(Parts.of(rows))
+    if timeline and (since := timeline.start_of_latest(1 / _FEW_FOLDS)) is not None:
         return _tested_on(rows, times_of(rows) >= since, seed)
-    wanted = _rows_to_test(rows)
-    audited = _fold_numbers(rows, _AUDIT_FOLDS, wanted / 2, derive_seed(seed, "audit")) == 0
-    folds = np.full(len(rows), _AUDITED, np.int32)
-    folds[~audited] = _fold_numbers(rows[~audited], FOLDS, wanted, seed)
-    folds = _with_every_class_in_training(rows, folds)
-    tests = [rows[folds == fold] for fold in range(FOLDS)]
-    run = math.ceil(_ENOUGH_TESTED / len(tests[0]))
-    return SearchSplits(rows, folds, tuple(tests[:run]), rows[folds == _AUDITED], seed)
+    _require_units(rows, _AUDIT_FOLDS)
+    count = _MANY_FOLDS if len(rows) >= _MANY_FOLDS * _ENOUGH_WATCHED else _FEW_FOLDS
+    count = max(count, min(len(rows) // _rows_to_test(rows), MAX_FOLDS))
+    folds = _with_every_class_in_training(rows, fold_of_each(rows, count, seed).astype(np.int32))
+    run = math.ceil(_ENOUGH_TESTED / np.count_nonzero(folds == 0))
+    tests = tuple(rows[folds == fold] for fold in range(min(run, folds.max() + 1)))
+    return SearchSplits(rows, folds, tests, _audited(tests, _AUDIT_FOLDS, seed), seed)
 
 
 def _tested_on(rows: Rows, latest: np.ndarray, seed: int) -> SearchSplits:
-    """One fold, in which only the final fit learns from the `latest` rows."""
+    """One fold, so that only the refit learns from the `latest` rows."""
     splits = validated_on(rows[~latest], rows[latest], seed)
-    return replace(splits, rows=rows, folds=np.where(latest, _AUDITED, _NO_FOLD).astype(np.int32))
+    return replace(splits, rows=rows, folds=np.where(latest, 0, _NO_FOLD).astype(np.int32))
 
 
 def validated_on(rows: Rows, validation: Rows, seed: int) -> SearchSplits:
     """No row of `validation` is ever learned from."""
-    validation = _shuffled(validation, seed)[: 5 * _rows_to_test(validation)]
-    audited = _fold_numbers(validation, 4, math.inf, derive_seed(seed, "audit")) == 0
+    _require_units(validation, 4)
+    tests = (_shuffled(validation, seed)[: 5 * _rows_to_test(validation)],)
     folds = np.full(len(rows), _NO_FOLD, np.int32)
-    return SearchSplits(_shuffled(rows, seed), folds, (validation[~audited],), validation[audited], seed)
+    return SearchSplits(_shuffled(rows, seed), folds, tests, _audited(tests, 4, seed), seed)
 
 
 def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:
@@ -127,7 +145,7 @@ def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:
 
 def _with_every_class_in_training(rows: Rows, folds: np.ndarray) -> np.ndarray:
     """The first fold's model may become the winner's, so it must learn every class, if the units allow."""
-    unseen = np.isin(folds, (0, _AUDITED))
+    unseen = folds == 0
     spared = np.isin(rows.units, units_to_spare(Parts.of(rows), lambda _: unseen)) & unseen
     no_fold_empties = set(folds[~spared].tolist()) == set(folds.tolist())
     return np.where(spared & no_fold_empties, _NO_FOLD, folds).astype(np.int32)
@@ -142,11 +160,17 @@ def _rows_to_test(rows: Rows) -> int:
     return max(_MOST_TESTED, _MINORITY_TESTED * len(rows) // max(minority, 1))
 
 
-def _fold_numbers(rows: Rows, fewest: int, most_rows: float, seed: int) -> np.ndarray:
-    units = len(np.unique(rows.units))
-    if units < fewest:
+def _audited(tests: Sequence[Rows], one_in: int, seed: int) -> np.ndarray:
+    """Whole units, but never all of the first fold, by which a trial is first judged."""
+    audited = fold_of_each(concatenate(tests), one_in, derive_seed(seed, "audit")) == 0
+    first = audited[: len(tests[0])]
+    first &= ~first.all()
+    return audited
+
+
+def _require_units(rows: Rows, fewest: int) -> None:
+    if len(np.unique(rows.units)) < fewest:
         raise UserError(
             f"Too little to tell recipes apart: a search needs {_AUDIT_FOLDS} rows, or as many groups where "
             "rows are grouped, in its data and in any validation file. Use `arbtree train`."
         )
-    return fold_of_each(rows, int(min(max(fewest, len(rows) / most_rows), units, MAX_FOLDS)), seed)

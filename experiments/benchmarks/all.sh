@@ -39,5 +39,4 @@ run() {
   run genome.splice_sites --negatives 0.03 --width 200 boost 'composition | boost'
   run search.promises
   run search.ablation
-  run search.automl
 } | tee build/benchmarks.log

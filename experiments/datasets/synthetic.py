@@ -157,6 +157,26 @@ def few_patterns(rng: Generator, rows: int) -> Pair:
     return _split(rng, rows, rng.normal(0, 3, 300)[products], x=rng.normal(size=(300, 8))[products])
 
 
+def rule_book(rng: Generator, rows: int) -> Pair:
+    """Six graded categories decide among five classes, through sums, minima and maxima, with no noise."""
+    grades = rng.integers(3 + (rows > 2000) * 3, size=(rows + TESTED, 6))
+    a, b, c, d, e, f = grades.T
+    merit = np.minimum(a + b, 2 * c + 1) + np.maximum(d, e) * (f > 0) - np.abs(a - f)
+    frame = _frame(c=_named(grades)).assign(
+        label=np.quantile(merit, [0.3, 0.6, 0.8, 0.95]).searchsorted(merit)
+    )
+    return frame[:rows], frame[rows:]
+
+
+def curved_classes(rng: Generator, rows: int) -> Pair:
+    """Twelve classes of three clusters each in five dimensions, bent into 16 noisy columns."""
+    clusters = rng.integers(36, size=rows + TESTED)
+    hidden = rng.normal(size=(36, 5))[clusters] + rng.normal(0, 0.33, (len(clusters), 5))
+    numbers = np.sin(hidden @ rng.normal(0, 0.6, (5, 16)) + rng.normal(size=16))
+    frame = _frame(x=numbers + rng.normal(0, 0.1, numbers.shape)).assign(label=clusters % 12)
+    return frame[:rows], frame[rows:]
+
+
 # The tables that a shortcut for speed would hurt, each with its two numbers of training rows.
 AWKWARD: dict[Callable[[Generator, int], Pair], tuple[int, int]] = {
     rare_flags: (20_000, 300_000),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pyarrow import parquet
 
-from arbtree.search.knowledge import TABLES, Knowledge
+from arbtree.search.knowledge import Knowledge
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("*/*.arb"))
@@ -40,5 +40,6 @@ def test_stored_shards_keep_their_labels_and_weights(arbtree, folder):
 @pytest.mark.parametrize("path", KNOWLEDGE, ids=lambda path: path.parents[1].name)
 def test_stored_knowledge_opens_whole(path):
     document = json.loads(path.read_text())
-    stored = sum(len(items) for table in TABLES for items in document[table].values())
+    del document["arbtree knowledge"]
+    stored = sum(len(items) for table in document.values() for items in table.values())
     assert len(Knowledge.read(path).statistics) == stored > 0

@@ -1,3 +1,6 @@
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -5,19 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arbtree.errors import UserError
+from arbtree.learners import NAMED
 from arbtree.learners.notation import parse_recipe
+from arbtree.search.evaluation import Loss
 from arbtree.search.generators import generators_for, standard_generators
-from arbtree.search.knowledge import Knowledge, RunningMean, load
-from arbtree.search.schemes import Scheme, abstracted, head, is_harmless, mutated, parts
+from arbtree.search.knowledge import Knowledge, RunningMean
+from arbtree.search.schemes import Scheme, abstracted, is_committee, mutated, parts, transforms
 from arbtree.search.splits import cross_validated
 from tests.samples import noisy_rows
-
-PROFILE = "under 1000 rows, categories, narrow, many classes"
-
-
-@pytest.fixture
-def splits():
-    return cross_validated(noisy_rows(50), 0)
 
 
 @given(st.integers())
@@ -58,41 +56,56 @@ def test_a_winner_is_abstracted_to_its_transforms():
 
 
 def test_knowledge_steers_the_generators_and_counts_most_from_like_data(splits):
-    knowledge = Knowledge()
-    knowledge.add("rules", PROFILE, "cart", RunningMean(0, 9))
-    knowledge.add("rules", "over 8000 rows, numbers, wide, two classes", "cart", RunningMean(81, 9))
-    knowledge.add("recipes", PROFILE, "standardize | cart(min_leaf=7)", RunningMean(1, 1))
-    knowledge.add("recipes", PROFILE, "unheard_of(x=1)", RunningMean(1, 1))
-    knowledge.add("recipes", PROFILE, "composition | cart", RunningMean(1, 1))
-    (generator,) = (
-        generator for generator in standard_generators(knowledge, splits) if generator.name == "cart"
+    knowledge, like = Knowledge(), "rows <= 1000, numbers <= 0.5, columns <= 40, classes > 2"
+    knowledge.add("rules", like, "cart", RunningMean(0, 9))
+    knowledge.add(
+        "rules", "rows > 8000, numbers > 0.5, columns > 40, classes <= 2", "cart", RunningMean(81, 9)
     )
+    for text in "standardize | cart(min_leaf=7)", "unheard_of(x=1)", "composition | cart":
+        knowledge.add("portfolio", like, text, RunningMean(1, 1))
+    knowledge.statements["portfolio", "rows > 1000", "cart(min_leaf=9)"] = 1
+    (generator,) = (each for each in standard_generators(knowledge, splits) if each.name == "cart")
     assert generator.prior < 0.5
-    assert [trial.name for trial in generator.warm_start] == ["cart", "standardize | cart(min_leaf=7)"]
+    assert [trial.name for trial in generator.warm_start] == ["standardize | cart(min_leaf=7)", "cart"]
 
 
-def test_repositories_merge_by_adding_and_the_data_at_hand_weighs_most(tmp_path):
-    knowledge = Knowledge()
-    knowledge.add("rules", PROFILE, "other", RunningMean(1.5, 2))
-    for folder, name in ("a", "x.json"), ("b", "y.json"):
-        (tmp_path / folder).mkdir()
-        knowledge.write(tmp_path / folder / name)
-    folders = [tmp_path / "a", tmp_path / "b"]
-    assert load(folders, "z.json").weighted_for("rules", PROFILE)["other"] == RunningMean(3, 4)
-    assert load(folders, "x.json").weighted_for("rules", PROFILE)["other"].count > 100
+@pytest.fixture(scope="module")
+def proposed():
+    """What the standard generators propose for DNA, where each proposal becomes the incumbent."""
+    rows = noisy_rows(50)
+    layout = replace(rows.layout, sizes=(5,) * 30, ordered=(False,) * 30)
+    splits = cross_validated(rows, 0)
+    generators = standard_generators(Knowledge(), replace(splits, rows=replace(splits.rows, layout=layout)))
+    trials, random = [], Random(0)
+    for _ in range(60):
+        for generator in generators:
+            generator.warm_start = []
+            leaders = [each.best[0] for each in random.sample(generators, 5) if each.best]
+            if trial := next(generator.candidates(leaders), None):
+                trial.losses[len(splits.steps) - 1], generator.best = Loss(0, 1, 1), [trial]
+                trials.append(trial)
+    return [trial.recipe for trial in trials]
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"arbtree knowledge": 1, "rules": {"p": {"cart": "nan / 1"}}}'])
-def test_a_damaged_repository_is_named(tmp_path, text):
-    (tmp_path / "bad.json").write_text(text)
-    with pytest.raises(UserError, match=r"bad\.json is no meta-knowledge"):
-        load([tmp_path], "")
+def test_every_declared_part_and_parameter_can_come_up(proposed):
+    """But for a plug-in, `mix`, which acts only in a tree, and the two that the winner is made with."""
+    seen, random = defaultdict(set), Random(0)
+    for recipe in proposed:
+        for part in parts(recipe):
+            seen[part.name].add(part)
+    assert seen.keys() == NAMED.keys() - {"sklearn", "mix", "blend", "adjust"}
+    for own in seen.values():
+        first = min(own, key=lambda part: len(str(part)))
+        for _ in range(400 * bool(first.parameters())):
+            with suppress(UserError):
+                own.add(mutated(first, {"members"}, random))
+        for name, declared in (first.parameters() | first.slots()).items():
+            values = {getattr(part, name) for part in own}
+            assert values == {*declared.allowed} if declared.kind is str else len(values) > 1, (first, name)
 
 
-def test_shared_knowledge_cannot_name_a_plug_in():
-    assert not is_harmless('standardize | SKLEARN("some.Class")') and is_harmless("standardize | cart")
-
-
-def test_every_shipped_recipe_is_one_that_this_version_can_use():
-    for text in load([], "").weighted_for("recipes", PROFILE):
-        assert is_harmless(text) and head(parse_recipe(text)).role == "classifier"
+def test_structures_grow_past_the_standard_schemes(proposed):
+    committees = [recipe for recipe in proposed if is_committee(recipe)]
+    assert max(len(transforms(recipe)) for recipe in proposed) > 2
+    assert max(len(recipe.members) for recipe in committees) > 3
+    assert any(is_committee(member) for recipe in committees for member in recipe.members)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 10
 _SHOWN_LIVE = 8
-_FIGURES_WIDTH = len("0.0000  0.0000  deviation  ")
+_FIGURES_WIDTH = len("0.0000  0.0000  deviation  tested  trained  ")
 
 
 @dataclass
@@ -37,7 +37,7 @@ class _View:
 
     def update(self, search: Search) -> None:
         criterion, incumbents = search.state.scorer.criterion, search.state.incumbents()
-        peers = [trial for trial in incumbents if len(trial.results) == len(incumbents[0].results)]
+        peers = [trial for trial in incumbents if trial.tested == incumbents[0].tested]
         peers.sort(key=lambda trial: -criterion.sign * trial.cv.score)
         self.trials, self.criterion = len(search.tried), criterion.name
         self.leaders = [(trial.cv.score, trial.name) for trial in peers[:_SHOWN_LIVE]]
@@ -85,9 +85,9 @@ def live(budget: Budget) -> Iterator[Callable[[Search], None]]:
 def note_surprises(result: SearchResult, rows: int) -> None:
     if failures := result.failures:
         report.note(f"Note: {len(failures):,} of the trials failed, such as {failures[0]}.")
-    if result.training_rows < rows:
+    if result.training_rows + len(result.scorer.splits.tested) < rows:
         report.note(
-            f"Note: for lack of time or memory, some of the model learned from only {result.training_rows:,} "
+            f"Note: for lack of time or memory, the model learned from only {result.training_rows:,} "
             f"of the {rows:,} rows. To learn from all, give the recipe to `arbtree train --learner`."
         )
 
@@ -100,7 +100,7 @@ def print_text(result: SearchResult, model: Path, seconds: float) -> None:
     facts = {key.replace("_", " "): value for key, value in _facts(result, model, seconds).items()}
     report.summary(facts | {"seconds": f"{seconds:.1f}"})
     report.lines([""])
-    header = ["score", "mean", "deviation", "recipe"]
+    header = ["score", "mean", "deviation", "tested", "trained", "recipe"]
     rows = [row | {"recipe": _fitted_to_terminal(row["recipe"])} for row in _rows(result)]
     report.table(header, [[row[key] for key in header] for row in rows])
 
@@ -111,13 +111,14 @@ def _fitted_to_terminal(recipe: str) -> str:
 
 
 def _facts(result: SearchResult, model: Path, seconds: float) -> dict[str, Any]:
+    audit, audit_rows = result.audit
     return {
         "model": str(model),
-        "recipe": str(result.leaderboard[0].recipe),
-        "criterion": result.criterion.name,
+        "recipe": str(result.winner.recipe),
+        "criterion": result.scorer.criterion.name,
         "score": result.score,
-        "audit": result.audit,
-        "audit_rows": result.audit_rows,
+        "audit": audit,
+        "audit_rows": audit_rows,
         "rows": result.training_rows,
         "trials": result.trials,
         "seconds": seconds,
@@ -125,16 +126,17 @@ def _facts(result: SearchResult, model: Path, seconds: float) -> dict[str, Any]:
 
 
 def _rows(result: SearchResult) -> list[dict[str, Any]]:
-    return [{"recipe": str(each.recipe), **vars(each.cv)} for each in result.leaderboard[:_SHOWN]]
+    shown = result.leaderboard[:_SHOWN]
+    return [{"recipe": str(each.recipe), **vars(each.cv), "trained": each.trained} for each in shown]
 
 
 def draw_progress(figure: Figure, result: SearchResult, title: str) -> None:
-    sign, axes = result.criterion.sign, figure.subplots()
+    sign, axes = result.scorer.criterion.sign, figure.subplots()
     seconds, scores = np.reshape(result.history, (-1, 2)).T
     axes.plot(seconds, scores, ".", color="0.7", label="a trial among its classifier's best")
     axes.step(seconds, sign * np.fmax.accumulate(sign * scores), where="post", label="the best so far")
-    axes.axhline(result.leaderboard[0].cv.score, color="C1", linestyle=":", label="the winner")
-    axes.axhline(result.audit, color="C2", linestyle="--", label="the winner on the audit's rows")
-    axes.set(xlabel="seconds", ylabel=result.criterion.name, title=report.plain(title))
+    axes.axhline(result.winner.cv.score, color="C1", linestyle=":", label="the winner")
+    axes.axhline(result.audit[0], color="C2", linestyle="--", label="the winner on the audit's rows")
+    axes.set(xlabel="seconds", ylabel=report.plain(result.scorer.criterion.name), title=report.plain(title))
     axes.grid(alpha=0.3)
     axes.legend()

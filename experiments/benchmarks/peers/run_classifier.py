@@ -41,7 +41,9 @@ def search(train: Any, seconds: float) -> Fit:
     def fit() -> Predict:
         train.to_parquet("train.parquet")
         command = [sys.executable, "-m", "arbtree", "search", "train.parquet", "--budget", f"{seconds}s"]
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run(
+            [*command, "--criterion", "log-loss", "-o", "model.arb"], check=True, capture_output=True
+        )
         return lambda frame: _answers(arbtree.load("model.arb"))(frame)
 
     return fit

@@ -1,24 +1,29 @@
-"""What the Levin order, the meta-knowledge and the cache each buy the search.
+"""What each of the search's ideas buys: the same search, with one of them removed at a time.
 
-    python -m experiments.benchmarks.search.ablation
+    python -m experiments.benchmarks.search.ablation [SECONDS [TABLE ...]]
 
-Time is the CPU time of the fits, so the machine need not be idle. The sets are every other one in `small`
-under $ARBTREE_DATA; the knowledge was made from none of them.
+Time is CPU time, so the machine need not be idle. The tables are under $ARBTREE_DATA, and the knowledge was
+made from none of them. Each seed holds out another quarter.
 """
 
+import math
 import sys
-from collections import defaultdict
-from statistics import fmean, geometric_mean
+from statistics import fmean, stdev
 
+from arbtree import metrics
+from arbtree.data.rows import Rows
+from arbtree.data.splits.folds import fold_of_each
 from arbtree.search.engine import Entry, Search
-from arbtree.search.jobs import Fitter
+from arbtree.search.execution.jobs import Fitter
+from arbtree.search.generators import standard_generators
 from arbtree.search.knowledge import SHIPPED, Knowledge
-from arbtree.search.splits import SearchSplits, cross_validated
-from experiments.benchmarks.search.in_process import CpuBudget, read_table, search_on_cpu_time, timed_fit
+from arbtree.search.splits import cross_validated
+from experiments.benchmarks.search.in_process import SMALL_LOSS, read_table, search_on_cpu_time
 from experiments.datasets.tables import small_sets
 from experiments.report import print_table
 
-MOMENTS = (0.25, 0.75, 2.0)  # seconds
+IDEAS = ("the Levin order", "the knowledge", "growing structures", "the cache")
+SEEDS = 3
 
 
 class RandomOrder(Search):
@@ -28,47 +33,38 @@ class RandomOrder(Search):
         return self.random.choice([entry for entry in entries if entry[1].started] or entries)
 
 
-def loss_curve(
-    splits: SearchSplits, kind: type[Search], knowledge: Knowledge
-) -> tuple[list[float], CpuBudget]:
-    """The least loss of a fully validated trial at each moment; with none yet, that of guessing."""
-    rows, budget, losses = splits.tested[-1], CpuBudget(MOMENTS[-1]), dict[float, float]()
-    shares = (rows.class_weights() / rows.weights.sum())[None].repeat(len(rows), axis=0)
+def log_loss(rows: Rows, seed: int, seconds: float, without: str | None) -> float:
+    """Without the cache, no transform is shared, and a committee fits its members for itself."""
+    held = fold_of_each(rows, 4, 0) == seed
+    splits, test = cross_validated(rows[~held], seed), rows[held]
+    knowledge = Knowledge() if without == "the knowledge" else Knowledge.read(SHIPPED)
+    generators = standard_generators(knowledge, splits)
+    for generator in generators:
+        generator.grows &= without != "growing structures"
+        generator.joins_trials &= without != "the cache"
+    fitter = Fitter(splits, 0 if without == "the cache" else None)
+    kind = RandomOrder if without == "the Levin order" else Search
+    *_, model = search_on_cpu_time(fitter, generators, seconds, kind)
+    return metrics.log_loss(test.labels, model.probabilities(test), test.weights)
 
-    def watch(search: Search) -> None:
-        if (leader := search.state.leader) and len(leader.results) == len(splits.tests):
-            losses.update({moment: leader.loss.mean for moment in MOMENTS if budget.elapsed() <= moment})
 
-    search = search_on_cpu_time(Fitter(splits), knowledge, budget, kind, watch)
-    guessing = search.state.scorer.criterion.losses(rows, shares).mean()
-    return [losses.get(moment, guessing) for moment in MOMENTS], budget
-
-
-def main() -> None:
-    shipped = Knowledge.read(SHIPPED)
-    variants = {
-        "random order": (RandomOrder, Knowledge()),
-        "Levin order": (Search, Knowledge()),
-        "random order, knowledge": (RandomOrder, shipped),
-        "Levin order, knowledge": (Search, shipped),
-    }
-    ratios, savings = defaultdict(list), []
-    for table in small_sets()[::2]:
-        splits = cross_validated(read_table(table)[1], 0)
-        runs = {name: loss_curve(splits, *variant) for name, variant in variants.items()}
-        least = min(losses[-1] for losses, _ in runs.values())
-        for name, (losses, _) in runs.items():
-            ratios[name].append([loss / least for loss in losses])
-        budget, forgetful = runs["Levin order, knowledge"][1], Fitter(splits, kept=0)
-        savings.append(sum(timed_fit(forgetful, job)[1] for job in budget.jobs) / budget.elapsed())
-        print(table.stem, *(f"{rows[-1][-1]:.3f}" for rows in ratios.values()), file=sys.stderr)
-    means = {name: map(geometric_mean, zip(*rows, strict=True)) for name, rows in ratios.items()}
+def main(seconds: float, names: list[str]) -> None:
+    changes: dict[str, list[float]] = {idea: [] for idea in IDEAS}
+    for table in [table for table in small_sets() if table.stem in names] or small_sets()[::2]:
+        rows = read_table(table)[1]
+        for seed in range(SEEDS):
+            whole, *others = (log_loss(rows, seed, seconds, idea) for idea in (None, *IDEAS))
+            print(table.stem, seed, *(f"{loss:.4f}" for loss in (whole, *others)), file=sys.stderr)
+            for own, loss in zip(changes.values(), others, strict=True):
+                own.append(100 * math.log((loss + SMALL_LOSS) / (whole + SMALL_LOSS)))
     print_table(
-        ["variant", *(f"{moment:g} s" for moment in MOMENTS)],
-        ([name, *(f"{mean:.2f}" for mean in row)] for name, row in means.items()),
+        ["without", "change in log loss, %", "standard error"],
+        (
+            [idea, f"{fmean(own):+.1f}", f"{stdev(own) / len(own) ** 0.5:.1f}"]
+            for idea, own in changes.items()
+        ),
     )
-    print(f"Without the cache in memory, the same fits take {fmean(savings):.2f} times as long.")
 
 
 if __name__ == "__main__":
-    main()
+    main(float(sys.argv[1]) if sys.argv[1:] else 8.0, sys.argv[2:])

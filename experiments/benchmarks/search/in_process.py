@@ -1,8 +1,7 @@
-"""A search in this process, whose clock counts only the CPU time of fits, so that load matters little."""
+"""A search in this process, on a clock of CPU time, so that the machine's load matters little."""
 
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,19 +15,23 @@ from arbtree.data.schema import Schema
 from arbtree.data.store import ShardFolder
 from arbtree.data.tables.reading import Reading, Sharding
 from arbtree.data.tables.sharding import shard_tables
+from arbtree.learners.recipe import Model
 from arbtree.search.budget import Budget, Schedule
-from arbtree.search.cache import Cache
+from arbtree.search.contenders import Contender
+from arbtree.search.criteria import criterion_for
 from arbtree.search.engine import Search
-from arbtree.search.evaluation import Scorer, default_criterion
-from arbtree.search.generators import standard_generators
-from arbtree.search.jobs import TIMED_OUT, Failure, Fitter, Job, JobResult
-from arbtree.search.knowledge import Knowledge
-from arbtree.search.splits import sample_of
+from arbtree.search.evaluation import Scorer
+from arbtree.search.execution.cache import Cache
+from arbtree.search.execution.jobs import CANCELLED, TIMED_OUT, Failure, Fitter, Job, JobResult
+from arbtree.search.execution.worker_main import Stopwatch
+from arbtree.search.execution.workers import Workers
+from arbtree.search.final import final_fits
+from arbtree.search.generators import TrialGenerator
+from arbtree.search.splits import SearchSplits, sample_of
 from arbtree.search.state import SearchState
-from arbtree.search.worker_main import Stopwatch
-from arbtree.search.workers import Workers
 from experiments.timing import timed
 
+SMALL_LOSS = 0.02  # nats that are added to a loss, since a ratio of tiny ones means little
 _LABELS = {"wine.arff": "class"}  # where the label is not the last column
 _stopwatch = Stopwatch(time.process_time)
 event.register("numba:compiler_lock", _stopwatch)
@@ -44,34 +47,39 @@ def read_table(table: Path) -> tuple[Schema, Rows]:
 
 @dataclass(frozen=True)
 class CpuBudget(Budget):
-    jobs: list[Job] = field(default_factory=list)
-    durations: list[float] = field(default_factory=list)  # [job]
+    start: float = field(default_factory=_stopwatch.read)
+    overruns: list[float] = field(default_factory=list)  # seconds after a job would have been killed
 
     def elapsed(self) -> float:
-        return sum(self.durations)
+        return _stopwatch.read() - self.start - sum(self.overruns)
 
 
-def timed_fit(fitter: Fitter, job: Job) -> tuple[JobResult, float]:
-    return timed(lambda: fitter.run(job), _stopwatch.read)
+def timed_fit(fitter: Fitter, job: Job) -> JobResult:
+    result, seconds = timed(lambda: fitter.run(job), _stopwatch.read)
+    return replace(result, seconds=seconds)
+
+
+def log_loss_scorer(splits: SearchSplits) -> Scorer:
+    return Scorer(splits, criterion_for(splits.rows, (), "log-loss"))
 
 
 def search_on_cpu_time(
-    fitter: Fitter,
-    knowledge: Knowledge,
-    budget: CpuBudget,
-    kind: type[Search] = Search,
-    watch: Callable[[Search], None] = lambda _: None,
-) -> Search:
-    def worker(job: Job) -> JobResult | Failure:
-        result, seconds = timed_fit(fitter, job)
-        budget.jobs.append(job)
-        budget.durations.append(min(seconds, job.cpu_timeout))
-        return replace(result, seconds=seconds) if seconds <= job.cpu_timeout else TIMED_OUT
+    fitter: Fitter, generators: list[TrialGenerator], seconds: float, kind: type[Search] = Search
+) -> tuple[Search, Contender, Model]:
+    """The finished search, its winner, and the winner's model."""
+    budget, state = CpuBudget(seconds), SearchState(log_loss_scorer(fitter.splits), generators)
 
-    splits = fitter.splits
-    state = SearchState(
-        Scorer(splits, default_criterion(splits.rows)), standard_generators(knowledge, splits)
-    )
+    def worker(job: Job) -> JobResult | Failure:
+        try:
+            result = timed_fit(fitter, job)
+        except Exception as error:
+            return Failure(repr(error))
+        if job.required or (overrun := (result.seconds or 0) - min(job.cpu_timeout, job.timeout)) <= 0:
+            return result
+        budget.overruns.append(overrun)
+        return TIMED_OUT if job.cpu_timeout < job.timeout else CANCELLED
+
     with closing(Workers([worker], Cache())) as workers:
-        (search := kind(state, Schedule(state, budget, 1), workers, watch)).run()
-    return search
+        (search := kind(state, Schedule(state, budget, 1), workers)).run()
+        members = final_fits(winner := state.leaderboard()[0], search.schedule, workers)
+    return search, winner, winner.model({trial: its.model for trial, its in members.items()}, state.scorer)

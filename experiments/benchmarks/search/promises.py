@@ -1,6 +1,6 @@
-"""What `arbtree search` promises beside accuracy: its budget, a repeatable model and an honest score.
+"""What `arbtree search` promises beside accuracy: its budget, a repeatable model, an honest score and speed.
 
-    python -m experiments.benchmarks.search.promises [budget] [repeatable] [honest]
+    python -m experiments.benchmarks.search.promises [budget] [repeatable] [honest] [ranks]
 
 It needs the machine to itself.
 """
@@ -13,27 +13,37 @@ from statistics import fmean
 import numpy as np
 
 from experiments.commands import ask
-from experiments.datasets.synthetic import few_interactions, wide_noise
+from experiments.datasets.synthetic import categories_and_interactions, wide_noise
 from experiments.datasets.tables import small_sets
 from experiments.report import print_table
 from experiments.timing import timed_command
 
 
 def budget(folder: Path) -> None:
-    """Plain `boost` goes first, and so warms the kernel cache."""
-    for name, frame in zip(("train", "test"), few_interactions(500_000), strict=True):
-        frame.to_csv(folder / f"{name}.csv", index=False)
-    search, rows = "arbtree search --budget 20s", []
-    runs = {
-        "plain `boost`": "arbtree baseline",
-        "`search`": search,
-        "`search`, with a cold kernel cache": f"env NUMBA_CACHE_DIR={folder / 'kernels'} {search}",
-    }
-    for name, command in runs.items():
-        seconds = timed_command(f"{command} train.csv -o model.arb", folder).seconds
-        accuracy = ask("arbtree evaluate model.arb test.csv", folder)["accuracy"]
-        rows.append([name, f"{seconds:.1f}" if search in command else "", f"{100 * accuracy:.1f}"])
-    print_table(["contender", "seconds", "accuracy"], rows)
+    """On more rows than a search holds. `train` goes first, and so warms the kernel cache."""
+    for name, frame in zip(
+        ("train", "test"), categories_and_interactions(np.random.default_rng(0), 1_500_000), strict=True
+    ):
+        frame.to_parquet(folder / f"{name}.parquet", index=False)
+    ask("arbtree shard train.parquet", folder)
+    rows = []
+    for command in "train", "search --budget 60s":
+        seconds = timed_command(f"arbtree {command} -o model.arb", folder).seconds
+        scores = ask("arbtree evaluate model.arb test.parquet", folder)
+        rows.append(
+            [f"`{command}`", f"{seconds:.1f}", f"{100 * scores['accuracy']:.2f}", f"{scores['log_loss']:.4f}"]
+        )
+    print_table(["command", "seconds", "accuracy", "log loss"], rows)
+
+
+def ranks(folder: Path) -> None:
+    table = next(table for table in small_sets() if table.stem == "vehicle")
+    for launcher in "taskset -c 0", "mpirun -n 2":
+        trials = [
+            ask(f"{launcher} arbtree search {table} --budget 30s --seed {seed}", folder)["trials"]
+            for seed in (0, 1)
+        ]
+        print(f"Trials in 30 s under `{launcher}`, for two seeds: {trials}.", flush=True)
 
 
 def repeatable(folder: Path) -> None:
@@ -63,7 +73,7 @@ def honest(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for check in (budget, repeatable, honest):
+    for check in (budget, repeatable, honest, ranks):
         if check.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 check(Path(scratch))

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from arbtree.cli.commands import search as search_command
 from arbtree.search import splits
+from arbtree.search.full_tree import grow_full_tree
 from tests.cluster.faults import processes_here
 
 QUICK = ("--scheme", "?transform | bayes", "--scheme", "cart")
@@ -17,8 +19,9 @@ SAMPLING = ("-c", "from arbtree.search import splits; splits.MOST_ROWS = 200; im
 OVERRUNNING = (  # the tree is of a recipe that never ends, and has the budget's last two seconds
     "-c",
     f"""
+import os
 from arbtree.search import budget, full_tree
-grow, endless = full_tree.grow_full_tree, "boost(rounds=100000, leaves=256, min_leaf=1, rate=0.0001)"
+grow, endless = full_tree.grow_full_tree, os.environ["ENDLESS"]
 full_tree.grow_full_tree = lambda _, *rest: grow(endless, *rest[:-1], budget.Budget(seconds=2))
 {SAMPLING[1]}""",
 )
@@ -63,20 +66,48 @@ def test_a_validation_file_ranks_and_the_run_leaves_knowledge_and_a_plot(arbtree
     assert json.loads(written.read_text())["rules"] and "the best so far" in Path("course.svg").read_text()
 
 
-def test_the_winner_of_a_sample_is_grown_on_all_rows(arbtree, mpirun, monkeypatch):
+def test_the_winner_of_a_sample_is_fitted_on_all_but_the_tested_rows(arbtree, mpirun, monkeypatch):
     monkeypatch.setattr(splits, "MOST_ROWS", 200)
-    command = ("search", write_table("t.csv", 1000), "--trials", 2, "--scheme", "bayes", "--json")
+    command = ("search", write_table("t.csv", 3000, 12), "--trials", 2, "--scheme", "bayes", "--json")
     result = arbtree(*command).json
-    assert mpirun(3, *command, "-o", "ranks.arb", program=SAMPLING).json["rows"] == result["rows"] == 1000
-    arbtree("train", "t.csv", "--learner", result["recipe"])
-    assert Path("best.arb").read_bytes() == Path("ranks.arb").read_bytes() == Path("model.arb").read_bytes()
+    tested = result["leaderboard"][0]["tested"] + result["audit_rows"]
+    assert (
+        mpirun(3, *command, "-o", "ranks.arb", program=SAMPLING).json["rows"]
+        == result["rows"]
+        == 3000 - tested
+    )
+    assert Path("best.arb").read_bytes() == Path("ranks.arb").read_bytes()
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_a_tree_that_outlasts_the_budget_gives_way_to_the_model_of_the_sample(arbtree, mpirun, ranks):
+def test_a_fit_on_all_rows_that_is_worse_is_left_out(arbtree, monkeypatch):
+    monkeypatch.setattr(splits, "MOST_ROWS", 200)
+    monkeypatch.setattr(
+        search_command, "grow_full_tree", lambda _, *rest: grow_full_tree("linear(l2=1e9)", *rest)
+    )
+    result = arbtree("search", write_table("t.csv", 1000), "--trials", 1, "--scheme", "linear", "--json")
+    assert result.json["rows"] < 300 and "no better" in result.stderr
+
+
+def test_costs_and_limits_shape_the_model_and_its_recipe_can_be_trained(arbtree):
+    command = ("search", write_table("t.csv", 400, signal=0.2), "--trials", 6, *QUICK, "--json")
+    result = arbtree(*command, "--cost", "1:0=50", "--max-size", "20K", "--max-predict-time", "1ms").json
+    assert result["criterion"] == "cost" and Path("best.arb").stat().st_size <= 20 * 1024
+    assert arbtree("train", "t.csv", "--learner", result["recipe"]).status == 0
+    for model in "best.arb", "model.arb":
+        assert arbtree("predict", model, "t.csv").output.count("\n1,") > 380
+    assert "Raise --max-size" in arbtree(*command, "--max-size", "1K").error
+
+
+@pytest.mark.parametrize(
+    ("ranks", "endless"), [(1, "forest(trees=100000)"), (3, "boost(rounds=100000, min_leaf=1, rate=0.0001)")]
+)
+def test_a_tree_that_outlasts_the_budget_gives_way_to_the_model_of_the_sample(
+    arbtree, mpirun, monkeypatch, ranks, endless
+):
+    monkeypatch.setenv("ENDLESS", endless)
     command = ("search", write_table("t.csv", 1000), "--trials", 1, "--scheme", "bayes", "--budget", "1h")
     result = mpirun(ranks, *command, "--json", program=OVERRUNNING, timeout=60)
-    assert result.json["rows"] < 300 and "the model from the sample stands" in result.stderr
+    assert result.json["rows"] < 300 and "the saved model stands" in result.stderr
     assert arbtree("evaluate", "best.arb", "t.csv", "--json").json["accuracy"] > 0.8
 
 
@@ -118,7 +149,13 @@ def test_a_terminal_shows_the_leaders_and_no_line_of_theirs_wraps(arbtree, monke
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [(("--budget", "soon"), "45s"), (("--scheme", "?model"), "?classifier"), ((), "needs 7 rows")],
+    [
+        (("--budget", "soon"), "45s"),
+        (("--scheme", "?model"), "?classifier"),
+        ((), "needs 7 rows"),
+        (("--criterion", "auc"), "roc-auc"),
+        (("--max-predict-time", "3"), "20us"),
+    ],
 )
 def test_a_search_that_cannot_run_says_why(arbtree, options, words):
     assert words in arbtree("search", write_table("t.csv", 6), *options).error

@@ -27,8 +27,8 @@ from arbtree import codec
 from arbtree.cluster.communicator import Communicator
 from arbtree.cluster.resources import THREAD_VARIABLES, host_memory
 from arbtree.cluster.shutdown import shielding_children
-from arbtree.search.cache import Cache
-from arbtree.search.jobs import CANCELLED, TIMED_OUT, Failure, Job, JobResult
+from arbtree.search.execution.cache import Cache
+from arbtree.search.execution.jobs import CANCELLED, TIMED_OUT, Failure, Job, JobResult
 from arbtree.search.splits import SearchSplits
 
 POLL_SECONDS = 0.05  # seconds between a parent's looks at the clock
@@ -132,7 +132,7 @@ class WorkerProcess:
         return failure
 
     def _start(self) -> None:
-        self._child, self._has_splits = Child("arbtree.search.worker_main"), False
+        self._child, self._has_splits = Child("arbtree.search.execution.worker_main"), False
 
 
 class Workers:

@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 from numba.core import event
 
 from arbtree import codec
-from arbtree.search.jobs import Failure, Fitter, Job, JobResult
-from arbtree.search.workers import work_for_parent
+from arbtree.search.execution.jobs import Failure, Fitter, Job, JobResult
+from arbtree.search.execution.workers import work_for_parent
 
 _UNLIMITED = 1e6  # seconds
 

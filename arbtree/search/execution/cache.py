@@ -9,7 +9,7 @@ from pathlib import Path
 from arbtree import codec
 from arbtree.errors import UserError
 from arbtree.learners.plugin import refuse_planted
-from arbtree.search.jobs import Job, JobResult
+from arbtree.search.execution.jobs import Job, JobResult
 from arbtree.search.splits import SearchSplits
 from arbtree.training.checkpoints import Checkpoints, digest, source_digest
 
@@ -31,12 +31,12 @@ class Cache:
 
     def find(self, job: Job) -> JobResult | None:
         found = self.saved.load(_name(job), JobResult, partial(_check, job))
-        return found if found and (len(found.model) or not job.required) else None
+        return found if found and (found.models or not job.required) else None
 
     def keep(self, job: Job, result: JobResult) -> None:
-        """A fold's model is dropped if it is quick to fit again. The final fit's never is."""
-        quick = job.step.fold is not None and (result.seconds or 0) < _WORTH_KEEPING
-        self._write(_name(job), replace(result, model=result.model[:0]) if quick else result)
+        """A trial's models are dropped if they are quick to fit again. Those of the final fits never are."""
+        quick = len(result.answers) and (result.seconds or 0) < _WORTH_KEEPING
+        self._write(_name(job), replace(result, models=()) if quick else result)
 
     def best_recipes(self) -> list[str]:
         return [*map(str, self.saved.load(_BEST, tuple) or ())]
@@ -50,9 +50,9 @@ class Cache:
 
 
 def _check(job: Job, result: JobResult) -> None:
-    if len(result.model):
-        refuse_planted(codec.decode(result.model.tobytes()), job.recipe)
+    for model in result.models:
+        refuse_planted(codec.decode(model.tobytes()), job.recipe)
 
 
 def _name(job: Job) -> str:
-    return f"{digest(codec.encode((job.recipe, job.step)))}.arb"
+    return f"{digest(codec.encode((job.recipe, job.step, job.members)))}.arb"
