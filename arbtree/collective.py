@@ -37,8 +37,14 @@ class Group(Protocol):
     def sum(self, sums: np.ndarray) -> None:
         """Add up the members' contiguous int64 arrays, in place."""
 
+    def shared_memory(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """What threads add up through. Kernels use it directly, since waiting for the GIL would cost more."""
+
     def note_repeated_work(self) -> None:
         """For the trace: what this member has done since the last `sum`, every other has done too."""
+
+    def use_idle_time(self) -> None:
+        """This member now waits until the first has fitted a model, and may do other work meanwhile."""
 
     def allreduce(self, value: T, combine: Callable[[T, T], T] = operator.add) -> T:
         """Of any value that the codec takes. Adding tuples joins them in the members' order."""
@@ -62,7 +68,13 @@ class _Alone:
     def sum(self, sums: np.ndarray) -> None:
         pass
 
+    def shared_memory(self) -> None:
+        pass
+
     def note_repeated_work(self) -> None:
+        pass
+
+    def use_idle_time(self) -> None:
         pass
 
     def allreduce(self, value: T, combine: Callable[[T, T], T] = operator.add) -> T:
@@ -91,7 +103,8 @@ def all_rows(own: Rows, group: Group) -> Rows:
 
 def on_first_member(work: Callable[[Rows], T], own: Rows, group: Group) -> T:
     """`work` on every member's rows, in their source's order. All get the result."""
-    parts = group.gather(own)
+    if not (parts := group.gather(own)):
+        group.use_idle_time()
     return group.broadcast(work(by_id(concatenate(parts))) if parts else None)
 
 
@@ -131,6 +144,12 @@ def kernel_allreduce(group: Group) -> Iterator[int]:
         except BaseException as error:
             failures.append(error)
 
-    yield cast(int, ctypes.cast(allreduce, ctypes.c_void_p).value)
+    if shared := group.shared_memory():
+        record = np.array([0, group.place, group.size, *(array.ctypes.data for array in shared)])
+    else:
+        record = np.array([ctypes.cast(allreduce, ctypes.c_void_p).value, 0, 0, 0, 0])
+    yield record.ctypes.data
     if failures:
         raise failures[0]
+    if shared:
+        group.sum(np.empty(0, np.int64))  # raises if another thread has failed

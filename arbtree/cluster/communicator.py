@@ -42,6 +42,8 @@ class Communicator:
     trace: Trace = field(default_factory=Trace)
     on_host: frozenset[int] = frozenset({0})  # the world's ranks on this process's host
     cores: int = field(default_factory=core_share)  # this rank's share, for threads
+    shared_by: Callable[[tuple[int, ...]], tuple[np.ndarray, np.ndarray]] | None = None  # among threads
+    while_waiting: Callable[[], None] = lambda: None  # see `Group.use_idle_time`
 
     @property
     def size(self) -> int:
@@ -109,8 +111,15 @@ class Communicator:
             if self.transport and self.size > 1:
                 self.transport.sum(sums.reshape(-1), tuple(self.ranks))
 
+    def shared_memory(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A detailed trace must see every sum."""
+        return self.shared_by(tuple(self.ranks)) if self.shared_by and not self.trace.is_detailed else None
+
     def note_repeated_work(self) -> None:
         self.trace.note_repeated_work()
+
+    def use_idle_time(self) -> None:
+        self.while_waiting()
 
     def all_to_all(self, values: Sequence[T]) -> list[T]:
         """Ranks meet in pairs, and the lower of each sends first, so that none waits in a circle."""

@@ -19,8 +19,6 @@ from arbtree.cluster.trace import Trace
 
 T = TypeVar("T")
 
-_PIECE = 1 << 15  # integers that threads add up at a time
-
 
 @dataclass
 class _Mailboxes:
@@ -38,10 +36,11 @@ class _Mailboxes:
             raise ConnectionError("another thread has failed")
 
     def table_of(self, ranks: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """What the kernel `allreduce` shares among those threads."""
+        """What the kernel `add_up_threads` shares among those threads."""
         with self.change:
             if ranks not in self.tables:
-                self.tables[ranks] = np.empty((len(ranks) + 1, _PIECE), np.int64), np.array([0, self.closed])
+                table = np.empty((len(ranks) + 1, kernels.runtime.threads.PIECE), np.int64)
+                self.tables[ranks] = table, np.array([0, self.closed])
             return self.tables[ranks]
 
     def close(self) -> None:
@@ -72,7 +71,8 @@ class _ThreadTransport:
             return bytearray(self.mail.boxes.pop((rank, self.rank)))
 
     def sum(self, sums: np.ndarray, ranks: tuple[int, ...]) -> None:
-        if not kernels.runtime.threads.allreduce(sums, ranks.index(self.rank), *self.mail.table_of(ranks)):
+        kernels.runtime.threads.add_up_threads(sums, ranks.index(self.rank), *self.mail.table_of(ranks))
+        if self.mail.closed:
             raise ConnectionError("another thread has failed")
 
 
@@ -94,7 +94,13 @@ def in_threads(count: int, job: Callable[[Communicator], T]) -> T:
     def run(rank: int) -> None:
         try:
             comm = Communicator(
-                rank, ranks, _ThreadTransport(mail, rank), Trace(rank), frozenset(ranks), cores
+                rank,
+                ranks,
+                _ThreadTransport(mail, rank),
+                Trace(rank),
+                frozenset(ranks),
+                cores,
+                shared_by=mail.table_of,
             )
             results[rank] = job(comm)
             endings.put(None)

@@ -28,7 +28,9 @@ def last_boosting(model: Model) -> BoostedTrees | None:
 
 
 def rounds_of(trees: BoostedTrees) -> int:
-    """A round has a tree for each class that gets any."""
+    """Where the model does not say, a round has a tree for each class that gets any."""
+    if trees.rounds is not None:
+        return trees.rounds
     return len(trees.outputs) // max(len(np.unique(trees.outputs)), 1)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from arbtree.collective import ALONE, Group, on_first_member
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
+from arbtree.data.schema import Schema
 from arbtree.errors import UserError
 
 T = TypeVar("T")
@@ -43,12 +44,14 @@ class Parameter:
 
     help: str
     kind: type  # int, float or str
-    allowed: tuple[Any, ...]  # the lowest and highest number, or all the words
+    allowed: tuple[Any, ...]  # the lowest and highest number, or all the words; empty for any text
     promising: tuple[Any, ...] = ()  # the same, for the values worth a search; empty where none are
 
     def check(self, name: str, value: Any) -> None:
         if self.kind is str:
-            if value not in self.allowed:
+            if not self.allowed and not isinstance(value, str):
+                raise UserError(f"{name} must be a text in quotes, not {value!r}.")
+            if self.allowed and value not in self.allowed:
                 raise UserError(f"{name} must be one of {', '.join(self.allowed)}, not {value!r}.")
             return
         low, high = self.allowed
@@ -211,6 +214,10 @@ class Recipe(Declared, ABC):
         All get the same model, on any machine and however the rows are divided. A learner that stops early
         watches the `validation` rows, or else holds some out.
         """
+
+    def for_schema(self, schema: Schema) -> "Recipe":
+        """The recipe that is fitted, with any columns that it names looked up."""
+        return self
 
     def for_turn(self, turn: int) -> "Recipe":
         """The recipe of a tree's node, given how many nodes of its level come before it."""

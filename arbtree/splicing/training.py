@@ -85,7 +85,7 @@ class SiteTraining:
     @property
     def _learner(self) -> str:
         """Of the later passes. A penalty pays where sites are many, and only slows a fit of few."""
-        return f"boost(leaves=12, rate=0.15, l2={min(math.ceil(sum(self.totals.sites) / 700), 100)})"
+        return f"boost(folds=1, leaves=12, rate=0.15, l2={min(math.ceil(sum(self.totals.sites) / 700), 100)})"
 
     def _each_fold(
         self, step: str, kind: type[T], comm: Communicator, fit: Callable[[int], T | None]

@@ -91,7 +91,7 @@ class TrainingJob:
         return plan, MemoryLimit.of(comm, self.memory, plan.busy_ranks)
 
     def _grow(self, comm: Communicator, watch: Watcher) -> TrainingResult | None:
-        settings, schema = self.settings, self.shards.schema
+        settings = self.settings.for_schema(schema := self.shards.schema)
         comm.trace.is_detailed = self.traced
         self._check_shards(comm)
         dry_run([settings], self.shards, comm)
@@ -116,7 +116,7 @@ class TrainingJob:
         timing, traces = comm.reduce(Timing.of(own), add), comm.gather(own if self.traced else ())
         if not (root and timing):
             return None
-        names = str(settings.learner), str(settings.arbiter_in_force)
+        names = str(self.settings.learner), str(self.settings.arbiter_in_force)
         merge = settings.merge if len(leaves) > 1 else "none"
         tree = TrainedTree(schema, *names, merge, settings.seed, root.model, root.outline, thresholds)
         return TrainingResult(

@@ -1,6 +1,7 @@
 """A rank's memory of what slow classifiers said of its rows, so that none is run twice on a row."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from arbtree import codec
 from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.rows import Rows
+from arbtree.learners.ensembles.arbitration import Arbitration
 from arbtree.learners.ensembles.vote import Mean
 from arbtree.learners.recipe import Model
 
@@ -20,6 +22,11 @@ class _Known:
     probabilities: np.ndarray
     level: int  # of the last node that asked
 
+    def add(self, ids: np.ndarray, probabilities: np.ndarray) -> None:
+        order = np.argsort(ids := np.r_[self.ids, ids], kind="stable")
+        answers = np.concatenate([self.probabilities, probabilities], dtype=np.float32)
+        self.ids, self.probabilities = ids[order], answers[order]
+
 
 @dataclass
 class AnswerCache:
@@ -28,20 +35,42 @@ class AnswerCache:
     _known: dict[bytes, _Known] = field(default_factory=dict)
 
     def recalling(self, model: Model, layout: FeatureLayout, level: int) -> Model:
-        """The same classifier for a node at `level`. A vote's members keep their answers for the next two."""
-        if model.cost(layout) < _SLOW:
+        """The same classifier for a node at `level`. It, or a vote's members, remember for two more."""
+        if not is_slow(model, layout):
             return model
         self._known = {key: known for key, known in self._known.items() if known.level >= level - 2}
         for member in model.members if isinstance(model, Mean) else [model]:
-            none = _Known(np.empty(0, np.int64), np.empty((0, layout.classes), np.float32), level)
-            self._known.setdefault(_key(member), none).level = level
+            self._entry(member, layout.classes, level)
         return self._wrapped(model)
 
-    def _wrapped(self, model: Model) -> Model:
+    def add(self, model: Model, ids: np.ndarray, probabilities: np.ndarray, level: int) -> None:
+        """Answers that another rank has worked out."""
+        self._entry(model, probabilities.shape[1], level).add(ids, probabilities)
+
+    def _entry(self, model: Model, classes: int, level: int) -> _Known:
+        none = _Known(np.empty(0, np.int64), np.empty((0, classes), np.float32), level)
+        known = self._known.setdefault(_key(model), none)
+        known.level = level
+        return known
+
+    def _wrapped(self, model: Model, depth: int = 3) -> Model:
+        """Answers are kept of the last levels only, and those lie near the top of a model."""
         known = self._known.get(_key(model))
-        if isinstance(model, Mean):
-            model = replace(model, members=tuple(map(self._wrapped, model.members)))
+        model = _with_members(model, lambda member: self._wrapped(member, depth - 1)) if depth else model
         return _Recalling(model, known) if known else model
+
+
+def is_slow(model: Model, layout: FeatureLayout) -> bool:
+    return model.cost(layout) >= _SLOW
+
+
+def _with_members(model: Model, change: Callable[[Model], Model]) -> Model:
+    match model:
+        case Mean(members):
+            return replace(model, members=tuple(map(change, members)))
+        case Arbitration(children):
+            return replace(model, children=tuple(map(change, children)))
+    return model
 
 
 def _key(model: Model) -> bytes:
@@ -56,9 +85,7 @@ class _Recalling(Model):
     def probabilities(self, rows: Rows) -> np.ndarray:
         known = self.known
         if len(new := rows[~np.isin(rows.ids, known.ids)]):
-            order = np.argsort(ids := np.r_[known.ids, new.ids], kind="stable")
-            answers = np.concatenate([known.probabilities, self.model.probabilities(new)], dtype=np.float32)
-            known.ids, known.probabilities = ids[order], answers[order]
+            known.add(new.ids, self.model.probabilities(new))
         return known.probabilities[known.ids.searchsorted(rows.ids)]
 
     def check(self, layout: FeatureLayout) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, zip_longest
+from itertools import chain, count
 
 import numpy as np
 
@@ -15,16 +15,17 @@ from arbtree.data.splits.holdout import HoldOut, validation_share
 from arbtree.errors import UserError
 from arbtree.learners.pipeline import Piped
 from arbtree.learners.plugin import refuse_planted
-from arbtree.learners.recipe import SILENT, Monitor, ReportingMonitor, RoundReport
+from arbtree.learners.recipe import SILENT, Ability, Monitor, ReportingMonitor, RoundReport
 from arbtree.learners.transforms.target_statistics import FoldedStatistics, ValueStatistics
-from arbtree.tree.answers import AnswerCache
+from arbtree.tree.answers import AnswerCache, is_slow
 from arbtree.tree.filtered import parts_of
+from arbtree.tree.lookahead import Lookahead
 from arbtree.tree.merges.rule import Strategy, Subtree, Task
 from arbtree.tree.pairing import paired
 from arbtree.tree.plan import Node, Placement, plan
 from arbtree.tree.resume import CheckpointStore, RoundCheckpoints, restored
 from arbtree.tree.settings import MERGES, PAIRINGS, TreeSettings
-from arbtree.tree.union import UnionSet
+from arbtree.tree.union import ARBITER, UnionSet
 
 # Told of each node that this rank has done its part of, of its next one, and of how many such steps
 # would make up the tree.
@@ -61,6 +62,7 @@ class Growth:
     on_round: RoundReport = lambda *_: None
     grown: dict[str, Subtree] = field(default_factory=dict)  # this rank's, until their parents take them
     cache: AnswerCache = field(default_factory=AnswerCache)
+    lookaheads: dict[str, Lookahead] = field(default_factory=dict)  # of the nodes to come
 
     def __post_init__(self) -> None:
         self.placement = Placement(len(self.shards.sizes), self.comm.size)
@@ -126,12 +128,35 @@ class Growth:
 
     def _run(self, nodes: Sequence[Node]) -> None:
         mine = self.placement.schedule(nodes, self.comm.place)
-        for node, following in zip_longest(mine, mine[1:]):
+        for before, node, following in zip([None, *mine], mine, [*mine[1:], None], strict=False):
             self.comm.trace.node = node.name
+            if node.children and (before is None or before.level < node.level):
+                self._plan_lookaheads(node.level)
             self.grown[node.name] = self._restored_or_grown(self._union(node))
             for child in node.children:
                 self.grown.pop(child.name, None)
             self.watch(node, following, len(mine) * (2 if self.root.children else 1))
+
+    def _plan_lookaheads(self, level: int) -> None:
+        """Siblings of this level tell one another their children, where one rank fits an arbiter."""
+        if Ability.IN_PLACE in self.settings.arbiter_in_force.abilities or not self.merge.fits_arbiters:
+            return
+        for parent in self.placement.schedule([*self.root.walk()], self.comm.place):
+            nodes = parent.children
+            if {node.level for node in nodes} == {level} and len(self.placement.ranks_of(parent)) > len(
+                nodes
+            ):
+                above = self._union(parent)
+                children = [[each.model for each in self._children(node, above.comm)] for node in nodes]
+                for node in self.placement.schedule(nodes, self.comm.place):
+                    others = (own for each, own in zip(nodes, children, strict=True) if each is not node)
+                    models, union = [*chain.from_iterable(others)], self._union(node)
+                    if union.comm.size > 1 and all(is_slow(model, self.layout) for model in models):
+                        seed = derive_seed(above.seed, ARBITER)
+                        self.lookaheads[node.name] = Lookahead(union, models, seed, self.cache)
+
+    def _children(self, node: Node, comm: Communicator) -> list[Subtree]:
+        return [comm.broadcast(self.grown.get(child.name), self._owner(child)) for child in node.children]
 
     def _restored_or_grown(self, union: UnionSet) -> Subtree:
         """The node's owner keeps its checkpoint."""
@@ -151,11 +176,8 @@ class Growth:
 
     def _grow(self, union: UnionSet) -> Subtree:
         """A rank waits only for this node's other ranks, so subtrees go at their own pace."""
-        task, children = self._task(union), union.node.children
-        subtrees = [
-            union.comm.broadcast(self.grown.get(child.name), self._owner(child)) for child in children
-        ]
-        return self.merge.join(task, subtrees) if children else self.merge.leaf(task)
+        task, children = self._task(union), self._children(union.node, union.comm)
+        return self.merge.join(task, children) if children else self.merge.leaf(task)
 
     def _union(self, node: Node) -> UnionSet:
         subcomm = self.comm.among([self.comm.ranks[place] for place in self.placement.ranks_of(node)])
@@ -181,7 +203,8 @@ class Growth:
             return ReportingMonitor(inner, self.on_round)
 
         shared = settings.recipes, self.scope, self.holdout, self.cache
-        return Task(union, node is self.root, recipe, *shared, monitor, self._own_validation(union))
+        own = self._own_validation(union), self.lookaheads.pop(node.name, None)
+        return Task(union, node is self.root, recipe, *shared, monitor, *own)
 
     def _owner(self, node: Node) -> int:
         return self.comm.ranks[self.placement.owner(node)]

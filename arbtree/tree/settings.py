@@ -1,9 +1,10 @@
 """The options that, with the shards, decide a model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from arbtree.data.schema import Schema
 from arbtree.learners.ensembles.arbitration import different, different_incorrect
 from arbtree.learners.ensembles.vote import Mean, Plurality
 from arbtree.learners.recipe import Recipe
@@ -53,6 +54,10 @@ class TreeSettings:
         """All that a node may fit, with the first leaf's first."""
         given = self.learner, self.arbiter_in_force
         return tuple(dict.fromkeys(recipe.for_turn(turn) for recipe in given for turn in range(_TURNS)))
+
+    def for_schema(self, schema: Schema) -> "TreeSettings":
+        arbiter = self.arbiter and self.arbiter.for_schema(schema)
+        return replace(self, learner=self.learner.for_schema(schema), arbiter=arbiter)
 
     def scope(self, rows: int, leaves: int, minority: float) -> Scope:
         """An automatic cap is one shard, and at the root at least what the arbiter fits with ease."""

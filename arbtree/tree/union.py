@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 Rule = Callable[[Rows], np.ndarray]  # how much each row is wanted, from 0 (never) to 1
 
+ARBITER = "arbiter"  # the purpose of a selection, which its seed is derived from
 _LEAST_BAND = 300  # rows; fewer would not repay the calls to a subtree's models
 
 
@@ -63,7 +64,7 @@ class UnionSet:
         with self.comm.trace.span("read", is_shared=True):
             return collected(map(self._read, self.own), sum(self.shards.sizes[shard] for shard in self.own))
 
-    def select(self, rule: Rule, cap: int, purpose: str = "arbiter") -> SelectedRows:
+    def select(self, rule: Rule, cap: int, purpose: str = ARBITER) -> SelectedRows:
         """Up to `cap` rows by `rule`. Which they are depends on the seed, the node and the rows alone.
 
         A key is never below its draw. So rows are put to the rule in bands of rising draw, and once more

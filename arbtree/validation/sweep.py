@@ -92,7 +92,10 @@ class Sweep:
 
     def __post_init__(self) -> None:
         self._team = comm = self.source.comm
-        dry_run((member for family in self.families for member in family.members), self.source.folder, comm)
+        members = (member for family in self.families for member in family.members)
+        dry_run(
+            (member.for_schema(self.source.folder.schema) for member in members), self.source.folder, comm
+        )
         pairs = enumerate(itertools.product(self.families, self.splits))
         self._jobs = [_Job(number, family, *split) for number, (family, split) in pairs]
         count = min(self.source.most_subcomms(), len(self._jobs))
@@ -142,8 +145,8 @@ class Sweep:
         training, test = self.source.split(shards, folds, job.fold, subcomm)
         leaves: dict[Any, Subtree] = {}
         scores = []
-        for settings in job.family.members:
-            start = time.monotonic()
+        for member in job.family.members:
+            start, settings = time.monotonic(), member.for_schema(manifest.schema)
             growth = Growth(
                 training, manifest.schema.layout, leaf_a_shard(training), settings, subcomm, manifest.minority
             )
@@ -169,6 +172,10 @@ class _SharingLeaves(Merge):
 
     rule: Merge
     leaves: dict[Any, Subtree]
+
+    @property
+    def fits_arbiters(self) -> bool:  # type: ignore[override]
+        return self.rule.fits_arbiters
 
     def leaf(self, task: Task) -> Subtree:
         key = type(self.rule).leaf, task.union.node

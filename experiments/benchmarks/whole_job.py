@@ -9,10 +9,10 @@ from pathlib import Path
 
 import lightgbm
 import numpy as np
-import pandas
 
 from arbtree.cluster.resources import peak_resident_bytes
 from experiments.benchmarks.genome import splice_sites
+from experiments.benchmarks.peers import run_lightgbm
 from experiments.commands import ask, run_parts
 from experiments.datasets import chr19
 from experiments.datasets.frames import write_pair, write_split
@@ -69,10 +69,8 @@ def _seconds(*module: str | Path) -> float:
 
 
 def peer_accuracy(test: Path) -> float:
-    frame = pandas.read_parquet(test)
-    truth = frame.pop("label")
-    booster = lightgbm.Booster(model_file=test.with_name("model.txt"))
-    shares = booster.predict(frame[booster.feature_name()])
+    frame, truth, _ = run_lightgbm.read(str(test))
+    shares = np.asarray(lightgbm.Booster(model_file=test.with_name("model.txt")).predict(frame))
     return float(np.mean(truth == (shares.argmax(axis=1) if shares.ndim > 1 else shares > 0.5)))
 
 

@@ -14,6 +14,7 @@ from numpy.random import Generator
 Pair = tuple[Any, Any]  # of pandas frames, whose last column is `label`
 Columns = dict[str, np.ndarray]
 TESTED = 100_000  # rows
+_TESTED_WIDE = 10_000
 _CSV_PART_BYTES = 20 * 10**6
 
 
@@ -175,6 +176,35 @@ def curved_classes(rng: Generator, rows: int) -> Pair:
     numbers = np.sin(hidden @ rng.normal(0, 0.6, (5, 16)) + rng.normal(size=16))
     frame = _frame(x=numbers + rng.normal(0, 0.1, numbers.shape)).assign(label=clusters % 12)
     return frame[:rows], frame[rows:]
+
+
+def few_of_many_columns(rng: Generator, rows: int) -> Pair:
+    """Of 5,000 numbers, 50 have effects of falling size, and six act through interactions."""
+    numbers = rng.standard_normal((rows + _TESTED_WIDE, 5000), np.float32).round(3)
+    scores = numbers[:, 100::98][:, :50] @ (1.5 / np.arange(1, 51) ** 0.7) + 2 * _interactions(numbers)
+    return _split(rng, rows, scores, x=numbers)
+
+
+def two_hundred_classes(rng: Generator, rows: int) -> Pair:
+    """Each class is two clusters in 20 columns."""
+    clusters = rng.integers(400, size=rows + _TESTED_WIDE)
+    numbers = 1.3 * rng.normal(size=(400, 20))[clusters] + rng.normal(size=(len(clusters), 20))
+    frame = _frame(x=numbers.round(3)).assign(label=clusters // 2)
+    return frame[:rows], frame[rows:]
+
+
+def word_counts(rng: Generator, rows: int) -> tuple[Any, np.ndarray]:
+    """A sparse matrix and its labels, with rows to test on at the end.
+
+    A row counts 60 draws from 100,000 words of falling frequency. One word in twenty has an effect.
+    """
+    from scipy.sparse import csr_matrix
+
+    count, shares = rows + _TESTED_WIDE, 1 / np.arange(10, 100_010)
+    words = rng.permutation(100_000)[rng.choice(100_000, 60 * count, p=shares / shares.sum())]
+    matrix = csr_matrix((np.ones(len(words)), (np.arange(len(words)) // 60, words)), (count, 100_000))
+    scores = matrix @ (rng.normal(0, 2.5, 100_000) * (rng.random(100_000) < 0.05))
+    return matrix, (scores - np.median(scores) + rng.logistic(size=count) > 0).astype(int)
 
 
 # The tables that a shortcut for speed would hurt, each with its two numbers of training rows.

@@ -14,12 +14,18 @@ def mix(seed: int, counter: int) -> int:
     return state ^ (state >> np.uint64(31))
 
 
+@inner
+def uniform(seed: int, counter: int) -> float:
+    """The same, from 0 up to 1."""
+    return np.int64(mix(seed, counter) >> np.uint64(11)) * 2.0**-53
+
+
 @kernel
 def uniform_hashes(seed: int, ids: np.ndarray) -> np.ndarray:
-    uniform = np.empty(len(ids))
+    drawn = np.empty(len(ids))
     for row in range(len(ids)):
-        uniform[row] = np.int64(mix(seed, ids[row]) >> np.uint64(11)) * 2.0**-53
-    return uniform
+        drawn[row] = uniform(seed, ids[row])
+    return drawn
 
 
 @kernel

@@ -101,6 +101,7 @@ def prefetch(_: Any, row: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         (data,) = _data(context, builder, signature.args, arguments)
+        data = builder.bitcast(data, _BYTE.as_pointer())
         read, keep, data_cache = _INDEX(0), _INDEX(3), _INDEX(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), data, read, keep, data_cache)
 

@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 
 from native_kernels.runtime.jit import inner, kernel
 
+PIECE = 1 << 15  # integers that threads add up at a time
 _SPINS = 10_000  # a few milliseconds, after which a waiting thread sleeps
 _PAUSE = 50  # microseconds
 _usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
@@ -15,8 +16,8 @@ _yield = types.ExternalFunction("sched_yield", types.int32())
 
 
 @kernel
-def allreduce(sums: np.ndarray, member: int, table: np.ndarray, arrivals: np.ndarray) -> bool:
-    """Add up every member's `sums` in place. False if the caller has made `arrivals[1]` true meanwhile.
+def add_up_threads(sums: np.ndarray, member: int, table: np.ndarray, arrivals: np.ndarray) -> None:
+    """Add up every member's `sums` in place. It gives up once the caller has made `arrivals[1]` true.
 
     `table` is shared, and has a row for each member and one for the result. Each member adds one slice.
     """
@@ -25,7 +26,7 @@ def allreduce(sums: np.ndarray, member: int, table: np.ndarray, arrivals: np.nda
         piece = sums[start : start + len(result)]
         _copy(piece, table[member])
         if not _barrier(arrivals, members):
-            return False
+            return
         low, high = len(piece) * member // members, len(piece) * (member + 1) // members
         total = result[low:high]
         _copy(table[0, low:high], total)
@@ -34,9 +35,8 @@ def allreduce(sums: np.ndarray, member: int, table: np.ndarray, arrivals: np.nda
             for index in range(len(total)):
                 total[index] += addend[index]
         if not _barrier(arrivals, members):
-            return False
+            return
         _copy(result[: len(piece)], piece)
-    return True
 
 
 @inner
@@ -51,10 +51,10 @@ def _barrier(arrivals: np.ndarray, members: int) -> bool:
     while _fetch_and_add(arrivals, 0) < awaited:
         spins += 1
         _yield()
+        if _fetch_and_add(arrivals[1:], 0):
+            return False
         if spins > _SPINS:
             _usleep(np.uint32(_PAUSE))
-            if _fetch_and_add(arrivals[1:], 0):
-                return False
     return True
 
 

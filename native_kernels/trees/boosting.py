@@ -1,4 +1,4 @@
-"""One round of gradient boosting on log loss.
+"""Rounds of gradient boosting on log loss.
 
 A tree is grown on a sample, by minimal-variance sampling (Ibragimov and Gusev). A row's chance is in
 proportion to its gradient, and it is weighted up by that chance. Sums stay unbiased, and the rows that are
@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from native_kernels.packing import Packing
+from native_kernels.runtime.callback import allreduce_at
 from native_kernels.runtime.elementary import exp, log
 from native_kernels.runtime.hashing import mix
 from native_kernels.runtime.jit import allocating, inner, kernel
-from native_kernels.runtime.simd import LANES, copy_row, flag_bits, lowest_bit, prefetch
+from native_kernels.runtime.simd import LANES, flag_bits, lowest_bit, prefetch
 from native_kernels.trees.ensemble import TILE, Ensemble, add_trees
-from native_kernels.trees.grower import SPARE, SPLITS, GrowingTree, Limits, add_up, grow, plant
-from native_kernels.trees.histogram import Sample
-from native_kernels.trees.newton import Newton, gradient, hessian, newton
+from native_kernels.trees.grower import SPARE, GrowingTree, Limits, add_up, grow, plant
+from native_kernels.trees.histogram import Sample, clear
+from native_kernels.trees.leaf_values import leaf_values
+from native_kernels.trees.newton import Newton, hessian, newton
+from native_kernels.trees.subspace import Subspace, draw_subspace, lift_split, project_row
 
 # A leaf of a tree, with the split that made it. Zeros stand for a leaf that was not made.
 NODE = np.dtype(
@@ -36,7 +39,7 @@ NODE = np.dtype(
 MASS_UNIT, LOSS_UNIT = 2.0**30, 2.0**24  # the integers that stand for 1 in the heaviest row
 
 _ONE = np.float32(1)
-_LONGEST_STEP = 8.0  # before the rate; a Newton step on a rare class would otherwise overshoot by far
+_MEMORY = 0.9  # of a split's attribute, from one round to the next
 
 
 class ScoredRows(NamedTuple):
@@ -55,9 +58,19 @@ class Gradients(NamedTuple):
     packed: np.ndarray  # [row, byte]
     keys: np.ndarray  # [row] uint32, a hash of its id
     values: np.ndarray  # [output, row] float32: the probability, less 1 for the row's own class
-    masses: np.ndarray  # [output] int64: the sum of the weighted absolute values, on all members
+    sums: np.ndarray  # int64, of all members: each output's mass of weighted absolute values, then the loss
     outputs: np.ndarray  # [output] the classes that get trees
     drawn: np.ndarray  # [row] uint32, scratch space
+    uses: np.ndarray  # [byte] how often recent rounds split on it
+    signs: np.ndarray  # [attribute] see Newton
+
+
+class Share(NamedTuple):
+    """A member's part in a fit. At most one of the two groups has others."""
+
+    by_rows: int  # the address of the allreduce among members that each hold some rows, or 0
+    by_classes: int  # and among those that hold the same rows, and each grow some outputs' trees
+    batches: np.ndarray  # bounds of this member's outputs; the trees of a batch grow in step
 
 
 class RoundSettings(NamedTuple):
@@ -68,6 +81,10 @@ class RoundSettings(NamedTuple):
     threshold: float  # a row with so large a gradient is always sampled; 0 for all rows
     least_sample: float  # rows; the threshold is lowered to reach about so many
     most_sample: float  # and raised to stay under so many
+    least_threshold: float  # but never below this, so that a class that is already learned costs little
+    columns: float  # see Newton
+    width: float  # this and the next are the subspace's
+    bins: float
 
 
 @kernel
@@ -128,12 +145,12 @@ def _add_and_exponentiate(
             totals[row] += powers[label, row]
 
 
-@kernel
-def advance(packing: Packing, trees: Ensemble, rows: ScoredRows, gradients: Gradients) -> None:
+@allocating
+def _advance(packing: Packing, trees: Ensemble, rows: ScoredRows, gradients: Gradients) -> None:
     """Add trees to the scores, and renew the gradients. Their masses are then those of this member."""
     leaves, totals = np.empty(TILE, np.uint8), np.empty(TILE, np.float32)
     powers = np.empty(rows.scores.shape[1:], np.float32)
-    gradients.masses.fill(0)
+    clear(gradients.sums)
     for tile in range(len(rows.tiles)):
         _add_and_exponentiate(packing, trees, rows, tile, leaves, powers, totals)
         _note_gradients(rows, gradients, tile, powers, totals)
@@ -151,11 +168,11 @@ def _note_gradients(
             values[row] = own[row] / totals[row] - np.float32(labels[row] == label)
         for row in range(TILE):
             mass += np.int32(np.ceil(abs(values[row]) * weights[row] * scale))
-        gradients.masses[index] += mass
+        gradients.sums[index] += mass
 
 
-@kernel
-def advance_loss(packing: Packing, trees: Ensemble, rows: ScoredRows) -> int:
+@allocating
+def _advance_loss(packing: Packing, trees: Ensemble, rows: ScoredRows) -> int:
     """Add trees to the scores, and return the weighted sum of the log losses."""
     leaves, totals = np.empty(TILE, np.uint8), np.empty(TILE, np.float32)
     powers, scale, loss = np.empty(rows.scores.shape[1:], np.float32), LOSS_UNIT / rows.heaviest, 0
@@ -169,32 +186,82 @@ def advance_loss(packing: Packing, trees: Ensemble, rows: ScoredRows) -> int:
 
 
 @kernel
-def grow_trees(
+def boost(
     packing: Packing,
     rows: ScoredRows,
+    watched: ScoredRows,
     gradients: Gradients,
+    settings: RoundSettings,
+    limits: Limits,
+    share: Share,
+    seed: int,
+    first: int,
+    pending: np.ndarray,
+    nodes: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    """Fill [round, output, leaf] `nodes`, from round `first` on, and the watched rows' loss before each.
+
+    `pending` has the rounds that are not yet in the scores. Afterwards, that is the last one of `nodes`.
+    """
+    for turn in range(len(nodes)):
+        _note_uses(packing, pending, gradients.uses)
+        added = to_ensemble(pending.reshape(-1, pending.shape[2]))
+        _advance(packing, added, rows, gradients)
+        gradients.sums[-1] = _advance_loss(packing, added, watched)
+        if share.by_rows:
+            allreduce_at(share.by_rows, gradients.sums)
+        losses[turn], drawn = gradients.sums[-1], np.int64(mix(seed, first + turn))
+        subspace = draw_subspace(packing, gradients.uses, settings.width, np.int64(settings.bins), drawn)
+        for batch in range(len(share.batches) - 1):
+            outputs = range(share.batches[batch], share.batches[batch + 1])
+            _grow_trees(
+                rows, gradients, outputs, subspace, settings, limits, drawn, share.by_rows, nodes[turn]
+            )
+        pending = nodes[turn : turn + 1]
+        if share.by_classes:
+            allreduce_at(share.by_classes, pending.reshape(-1).view(np.int64))
+
+
+@allocating
+def _grow_trees(
+    rows: ScoredRows,
+    gradients: Gradients,
+    outputs: range,
+    subspace: Subspace,
     settings: RoundSettings,
     limits: Limits,
     seed: int,
     allreduce: int,
-    batches: np.ndarray,
     nodes: np.ndarray,
 ) -> None:
-    """Write a tree into [output, leaf] `nodes` for each output between the bounds of `batches`."""
-    outputs = len(gradients.outputs)
-    rate = settings.rate * (max(outputs - 1, 1) / outputs)  # a softmax has one class to spare
-    for batch in range(len(batches) - 1):
-        first, last = batches[batch], batches[batch + 1]
-        samples = [_sample(rows, gradients, at, settings, mix(seed, at)) for at in range(first, last)]
-        trees = [plant(packing, sample, None, 1, limits, allreduce) for sample, _ in samples]
-        for tree in trees:
-            _note_squares(tree.sample.amounts, tree.own[0])
-        add_up(trees)
-        criteria = [_criterion(packing, trees[at], settings, samples[at][1]) for at in range(last - first)]
-        grow(trees, criteria, packing, None, 1, limits)
-        for index in range(len(trees)):
-            output, unit = gradients.outputs[first + index], samples[index][1]
-            _write(trees[index], output, rate, criteria[index].l2, unit, nodes[first + index])
+    """Write a tree for each of `outputs` into [output, leaf] `nodes`."""
+    rate = settings.rate * (max(len(nodes) - 1, 1) / len(nodes))  # a softmax has one class to spare
+    samples = [_sample(rows, gradients, output, subspace, settings, mix(~seed, output)) for output in outputs]
+    trees = [plant(subspace.packing, sample, None, 1, limits, allreduce) for sample, _ in samples]
+    for tree in trees:
+        _note_squares(tree.sample.amounts, tree.own[0])
+    add_up(trees)
+    signs = gradients.signs
+    criteria = [
+        _criterion(subspace, trees[at], settings, signs, samples[at][1], seed) for at in range(len(trees))
+    ]
+    grow(trees, criteria, subspace.packing, None, 1, limits)
+    for at, output in enumerate(outputs):
+        _write(
+            trees[at], subspace, criteria[at], gradients.outputs[output], rate, samples[at][1], nodes[output]
+        )
+
+
+@inner
+def _note_uses(packing: Packing, rounds: np.ndarray, uses: np.ndarray) -> None:
+    for turn in range(len(rounds)):
+        for byte in range(len(uses)):
+            uses[byte] *= _MEMORY
+        for output in range(rounds.shape[1]):
+            for leaf in range(1, rounds.shape[2]):
+                node = rounds[turn, output, leaf]
+                uses[packing.byte[node.attribute]] += node.is_made
 
 
 @inner
@@ -207,48 +274,72 @@ def _note_squares(amounts: np.ndarray, histogram: np.ndarray) -> None:
 
 
 @allocating
-def _criterion(packing: Packing, tree: GrowingTree, settings: RoundSettings, unit: float) -> Newton:
+def _criterion(
+    subspace: Subspace, tree: GrowingTree, settings: RoundSettings, signs: np.ndarray, unit: float, seed: int
+) -> Newton:
     """The dispersion is the gradients' variance over the hessian: a row's weight, in a calibrated model."""
+    packing, own_signs = subspace.packing, np.empty(len(subspace.attributes), np.int8)
+    for attribute in range(len(own_signs)):
+        own_signs[attribute] = signs[subspace.attributes[attribute]]
     tree.totals[0] = 0
     for code in range(packing.size[0]):
         tree.totals[0] += tree.summed[0, code]
     dispersion = tree.summed[0, SPARE] / (hessian(tree.totals[0]) + 1)
     least_gradient = settings.least_gradient * max(unit, dispersion)
-    return newton(packing, settings.l2 * unit + 1, dispersion, least_gradient, settings.least_rows)
+    l2, least_rows = settings.l2 * unit + 1, settings.least_rows
+    return newton(packing, l2, dispersion, least_gradient, least_rows, settings.columns, seed, own_signs)
 
 
-@inner
-def _write(tree: GrowingTree, output: int, rate: float, l2: float, unit: float, nodes: np.ndarray) -> None:
-    for leaf in range(tree.counters[SPLITS] + 1):
+@allocating
+def _write(
+    tree: GrowingTree,
+    subspace: Subspace,
+    criterion: Newton,
+    output: int,
+    rate: float,
+    unit: float,
+    nodes: np.ndarray,
+) -> None:
+    values = leaf_values(tree, criterion)
+    for leaf in range(len(values)):
         node, total = nodes[leaf], tree.totals[leaf]
         node.is_made, node.output, node.cover = 1, output, hessian(total) / unit
-        node.value = rate * max(-_LONGEST_STEP, min(-gradient(total) / (hessian(total) + l2), _LONGEST_STEP))
+        node.value = rate * values[leaf]
         if leaf:
-            node.leaf, node.attribute = tree.splits.leaf[leaf - 1], tree.splits.attribute[leaf - 1]
+            attribute, members = tree.splits.attribute[leaf - 1], tree.splits.members[leaf - 1]
+            node.leaf, node.attribute = tree.splits.leaf[leaf - 1], subspace.attributes[attribute]
             node.gain = tree.split_gains[leaf - 1] / unit
-            for byte in range(32):
-                node.members[byte] = tree.splits.members[leaf - 1, byte]
+            lift_split(subspace, attribute, members, tree.spare_bytes, node.members)
 
 
 @allocating
 def _sample(
-    rows: ScoredRows, gradients: Gradients, output: int, settings: RoundSettings, seed: int
+    rows: ScoredRows,
+    gradients: Gradients,
+    output: int,
+    subspace: Subspace,
+    settings: RoundSettings,
+    seed: int,
 ) -> tuple[Sample, float]:
     """The sampled rows, side by side in memory, and the integer that stands for a gradient of 1.
 
-    A sample's absolute gradients add up to about the mass, and never to twice that, so they fit 32 bits.
+    A sample's absolute gradients add up to about the mass. Twice that, and 32 rows more, still fit 32 bits.
     """
     values, weights = gradients.values[output], rows.weights.reshape(-1)
-    mass = gradients.masses[output] * (rows.heaviest / MASS_UNIT) + 1e-12
+    mass = gradients.sums[output] * (rows.heaviest / MASS_UNIT) + 1e-12
     threshold = np.float32(
-        max(min(settings.threshold, mass / settings.least_sample), mass / settings.most_sample)
+        max(
+            min(settings.threshold, mass / settings.least_sample),
+            mass / settings.most_sample,
+            settings.least_threshold,
+        )
     )
-    drawn, unit = gradients.drawn, 2.0**30 / mass
+    drawn, unit = gradients.drawn, 2.0**30 / (mass + 16 * threshold)
     count = _draw(
         values, weights, gradients.keys, threshold, np.uint32(seed), np.empty(TILE, np.uint8), drawn
     )
-    sample = Sample(np.empty((count, gradients.packed.shape[1]), np.uint8), np.empty(count, np.int64))
-    _gather(gradients.packed, values, weights, drawn[:count], threshold, np.float32(unit), sample)
+    sample = Sample(np.empty((count, len(subspace.bytes)), np.uint8), np.empty(count, np.int64))
+    _gather(gradients.packed, subspace, values, weights, drawn[:count], threshold, np.float32(unit), sample)
     return sample, unit
 
 
@@ -280,6 +371,7 @@ def _draw(
 @inner
 def _gather(
     packed: np.ndarray,
+    subspace: Subspace,
     values: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
@@ -289,8 +381,10 @@ def _gather(
 ) -> None:
     for index in range(len(rows)):
         row = rows[index]
-        prefetch(packed[rows[np.uint64(min(index + 16, len(rows) - 1))]])
-        copy_row(packed[row], sample.packed[index])
+        ahead = packed[rows[np.uint64(min(index + 16, len(rows) - 1))]]
+        prefetch(ahead)
+        prefetch(ahead[-1:])
+        project_row(subspace, packed[row], sample.packed[index])
         value = values[row]
         size = max(abs(value) * weights[row], threshold) * unit  # the gradient, over its chance to be drawn
         pull = np.int64(np.copysign(size + np.float32(0.5), value))

@@ -14,12 +14,14 @@ import numpy as np
 from numba.extending import overload
 
 from native_kernels.packing import Packing
-from native_kernels.runtime.callback import call_back
+from native_kernels.runtime.callback import allreduce_at
 from native_kernels.runtime.jit import UNCOUNTED, allocating, inner, view
+from native_kernels.runtime.simd import prefetch
 from native_kernels.trees.histogram import Sample, every_row, fill
 
 UNLIMITED = 2**31 - 1
 SPARE, ROWS = -2, -1  # the cells after a histogram: one for the caller, and the leaf's number of rows
+_AHEAD = 32  # rows between a prefetch and its use
 _STACK = 36  # with the smaller child first, open leaves number at most log2(rows) + 2
 _LEAF, _DEPTH, _ATTRIBUTE = range(3)  # a slot's facts
 SPLITS, _OPEN, _FRESH, _WAVES = range(4)  # a tree's counters
@@ -93,6 +95,17 @@ def is_member(members: np.ndarray, value: int) -> int:
     return members[np.uint8((value & 15) | (value >> 7 << 4))] >> (value >> 4 & 7) & 1
 
 
+@inner
+def set_members(flags: np.ndarray, members: np.ndarray) -> None:
+    """The set of the byte values whose flag is 1."""
+    for half in range(2):
+        for column in range(16):
+            bits = 0
+            for bit in range(8):
+                bits |= flags[128 * half + 16 * bit + column] << bit
+            members[16 * half + column] = bits
+
+
 @allocating
 def plant(
     packing: Packing,
@@ -151,7 +164,9 @@ def grow(
         for index in range(len(trees)):
             _appraise(trees[index], packing, criteria[index], limits)
         if allreduce:
-            call_back(allreduce, trees[0].totals[:0])  # tells that the work which all members repeat is done
+            allreduce_at(
+                allreduce, trees[0].totals[:0]
+            )  # tells that the work which all members repeat is done
         is_growing = False
         for index in range(len(trees)):
             is_growing |= _split_on(trees[index], packing, channel_of, channels, criteria[index], limits)
@@ -167,10 +182,11 @@ def add_up(trees: list[GrowingTree]) -> None:
     count = 0
     for tree in trees:
         count += (tree.counters[_FRESH] + 1) // 2
-    message, start = np.empty((count, trees[0].own.shape[1]), np.int64), 0
+    flat = np.empty(count * trees[0].own.shape[1], np.int64)
+    message, start = flat.reshape(count, trees[0].own.shape[1]), 0
     for tree in trees:
         start += _post(tree, message[start:])
-    call_back(trees[0].allreduce, message)
+    allreduce_at(trees[0].allreduce, flat)
     start = 0
     for tree in trees:
         start += _collect(tree, message[start:])
@@ -304,12 +320,7 @@ def _record(tree: GrowingTree, slot: int, packing: Packing, channel_of: np.ndarr
     tree.split_gains[split] = tree.gains[slot]
     for value in range(256):
         moves[value] = sides[packing.code[attribute, value]]
-    for half in range(2):
-        for column in range(16):
-            bits = 0
-            for bit in range(8):
-                bits |= moves[128 * half + 16 * bit + column] << bit
-            tree.splits.members[split, 16 * half + column] = bits
+    set_members(moves, tree.splits.members[split])
     if channel_of is None:
         bins = tree.summed[slot, packing.first_bin[attribute] : packing.first_bin[attribute + 1]]
         whole = moved = 0
@@ -325,7 +336,9 @@ def _partition(tree: GrowingTree, large: int, small: int, packing: Packing) -> N
     leaf, new, byte = facts[large, _LEAF], tree.counters[SPLITS] + 1, packing.byte[facts[large, _ATTRIBUTE]]
     rows, spare = _rows_in(tree, large), tree.spare_rows
     stayed, moved = np.uint64(0), np.uint64(0)
-    for row in rows:  # both stores always happen, so that there is no branch to mispredict
+    for index in range(len(rows)):  # both stores always happen, so that there is no branch to mispredict
+        row = rows[index]
+        prefetch(packed[rows[np.uint64(min(index + _AHEAD, len(rows) - 1))], byte:])
         move = np.uint64(moves[packed[row, byte]])
         rows[stayed], spare[moved] = row, row
         stayed, moved = stayed + (move ^ np.uint64(1)), moved + move

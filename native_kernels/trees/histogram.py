@@ -95,13 +95,21 @@ def _count_bytes(
         of_c, of_d = amounts[c] * (index + 2 <= last), amounts[d] * (index + 3 <= last)
         if index + _AHEAD + 3 <= last:
             for ahead in range(index + _AHEAD, index + _AHEAD + 4):
-                prefetch(packed[rows[np.uint64(ahead)]])
+                row = rows[np.uint64(ahead)]
+                prefetch(packed[row])
+                prefetch(packed[row, -1:])
+                prefetch(amounts[row:])
         for byte in range(packed.shape[1]):
             first = packing.first_value[byte]
-            by_value[_place(first + packed[a, byte], a, channel_of, channels)] += of_a
-            by_value[_place(first + packed[b, byte], b, channel_of, channels)] += of_b
-            by_value[_place(first + packed[c, byte], c, channel_of, channels)] += of_c
-            by_value[_place(first + packed[d, byte], d, channel_of, channels)] += of_d
+            # All loads come first. A CPU that fears a store to their place would else make each wait.
+            at_a = _place(first + packed[a, byte], a, channel_of, channels)
+            at_b = _place(first + packed[b, byte], b, channel_of, channels)
+            at_c = _place(first + packed[c, byte], c, channel_of, channels)
+            at_d = _place(first + packed[d, byte], d, channel_of, channels)
+            by_value[at_a] += of_a
+            by_value[at_b] += of_b
+            by_value[at_c] += of_c
+            by_value[at_d] += of_d
 
 
 @inner

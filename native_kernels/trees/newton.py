@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from native_kernels.packing import Packing
+from native_kernels.runtime.hashing import mix, uniform
 from native_kernels.runtime.jit import allocating, inner, view
 from native_kernels.trees.grower import Leaf, sort_codes, splits_by
 from native_kernels.trees.subsets import subset_cost
@@ -22,6 +23,9 @@ class Newton(NamedTuple):
     dispersion: float  # what one given split gains on noise
     least_gradient: float  # a side needs this, or `least_rows`, or a share of each that adds up
     least_rows: float
+    columns: float  # the share of the attributes that a leaf tries
+    seed: int
+    signs: np.ndarray  # [attribute] int8: 1 where the score must not fall as the code rises, -1 not rise
     lefts: np.ndarray  # the rest is scratch space: [candidate] the sum on one side
     gains: np.ndarray  # [candidate] float32
     starts: np.ndarray  # [attribute + 1] its first candidate
@@ -31,13 +35,22 @@ class Newton(NamedTuple):
 
 @allocating
 def newton(
-    packing: Packing, l2: float, dispersion: float, least_gradient: float, least_rows: float
+    packing: Packing,
+    l2: float,
+    dispersion: float,
+    least_gradient: float,
+    least_rows: float,
+    columns: float,
+    seed: int,
+    signs: np.ndarray,
 ) -> Newton:
     most = 4 * packing.first_bin[-1]
     lefts, gains = np.empty(most, np.int64), np.empty(most, np.float32)
     starts = np.empty(len(packing.first_bin), np.int64)
     codes, keys = np.empty(256, np.uint8), np.empty(256)
-    return Newton(l2, dispersion, least_gradient, least_rows, lefts, gains, starts, codes, keys)
+    return Newton(
+        l2, dispersion, least_gradient, least_rows, columns, seed, signs, lefts, gains, starts, codes, keys
+    )
 
 
 @inner
@@ -58,15 +71,19 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     for code in range(packing.size[0]):
         total += leaf.histogram[code]
     row_hessian = (hessian(total) + 1) / leaf.size
-    count = 0
-    for attribute in range(len(packing.byte)):
+    count, attributes, seed = 0, len(packing.byte), mix(criterion.seed, total)
+    due = np.ceil(criterion.columns * attributes)
+    for attribute in range(attributes):  # by selection sampling (Knuth's Algorithm S)
         criterion.starts[attribute] = count
-        bins = leaf.histogram[packing.first_bin[attribute] : packing.first_bin[attribute + 1]]
-        count += _list(criterion, bins, packing.ordered[attribute], row_hessian, criterion.lefts[count:])
+        if uniform(seed, attribute) * (attributes - attribute) < due:
+            bins = leaf.histogram[packing.first_bin[attribute] : packing.first_bin[attribute + 1]]
+            count += _list(criterion, bins, packing.ordered[attribute], row_hessian, criterion.lefts[count:])
+            due -= 1
     criterion.starts[-1] = count
 
     _rate(criterion, count, total, row_hessian)
     _charge_for_subsets(criterion, packing)
+    _constrain(criterion, total)
     best = _highest(criterion.gains[:count])
     gain = best - gradient(total) ** 2 / (hessian(total) + np.float32(criterion.l2)) * (1 + 1e-6)
     if not gain > 0:
@@ -181,6 +198,19 @@ def _charge_for_subsets(criterion: Newton, packing: Packing) -> None:
             gains = criterion.gains[criterion.starts[attribute] : criterion.starts[attribute + 1]]
             for index in range(len(gains)):
                 gains[index] -= np.float32(criterion.dispersion) * subset_cost(len(gains), index + 1, _FREE)
+
+
+@inner
+def _constrain(criterion: Newton, total: int) -> None:
+    """Rule out the cuts whose steps go against their attribute's sign."""
+    for attribute in range(len(criterion.signs)):
+        sign = criterion.signs[attribute]
+        for index in range(criterion.starts[attribute], criterion.starts[attribute + 1] if sign else 0):
+            left, right = criterion.lefts[index], total - criterion.lefts[index]
+            rise = gradient(left) / (hessian(left) + criterion.l2) - gradient(right) / (
+                hessian(right) + criterion.l2
+            )
+            criterion.gains[index] *= sign * rise > 0
 
 
 @inner

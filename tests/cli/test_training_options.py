@@ -25,7 +25,7 @@ def test_validation_rows_stop_boosting_and_their_loss_is_reported(arbtree, table
     result = arbtree("train", "past.csv", "--validation", "same.csv", "--json")
     facts, loss = result.json, arbtree("evaluate", "model.arb", "same.csv", "--json").json["log_loss"]
     assert facts["rounds"] > 10 and facts["validation_log_loss"] == pytest.approx(loss, abs=1e-3)
-    assert re.search(r"round 3, validation loss 0\.\d+", result.stderr)
+    assert re.search(r"round \d+, validation loss 0\.\d+", result.stderr)
     assert arbtree("baseline", "past.csv", "--validation", "opposite.csv", "--json").json["rounds"] == 0
     assert "same.csv" in arbtree("train", "past.csv", "--validation", "same.csv", "-o", "same.csv").error
 

@@ -69,7 +69,7 @@ def test_rows_that_repeat_by_chance_are_learned_and_tested_alike(arbtree, kind):
 
 @pytest.mark.parametrize("options", [(), ("--cap", 2, "--shards", 4)])
 def test_a_class_with_one_group_is_learned(arbtree, monkeypatch, options):
-    monkeypatch.setattr("arbtree.learners.boost.recipe._SMALL", 5000)  # as on over 100,000 rows
+    monkeypatch.setattr("arbtree.learners.boost.styles.SMALL", 5000)  # as on over 100,000 rows
     patients = np.arange(6000) % 60
     labels = np.where(patients < 20, patients, 20 + patients % 2)
     frame = pandas.DataFrame({"patient": patients, "x": labels + np.random.default_rng(0).random(6000) / 2})

@@ -18,7 +18,14 @@ from arbtree.learners.recipe import Monitor
 from arbtree.learners.trees import growing
 from tests.samples import noisy_rows
 
-RECIPES = ["boost(rate=0.5)", "standardize | boost(rounds=3)", "cart(folds=2, depth=9)", "id3", "bayes"]
+RECIPES = [
+    "boost(rate=0.5)",
+    "boost(rate=0.5, folds=1, bins=3, columns=0.5)",
+    "standardize | boost(rounds=3)",
+    "cart(folds=2, depth=9)",
+    "id3",
+    "bayes",
+]
 RECIPES += [
     "forest(trees=3)",
     "vote(bayes, boost(rounds=2, sampling=0))",
@@ -29,7 +36,8 @@ RECIPES += [
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    for name in "boost.recipe._SMALL", "trees.growing._SMALL", "pipeline._SAMPLE":
+    monkeypatch.setattr("arbtree.learners.boost.rounds._STRIDE_CELLS", 30_000)
+    for name in "boost.styles.SMALL", "trees.growing._SMALL", "pipeline._SAMPLE":
         monkeypatch.setattr(f"arbtree.learners.{name}", 3000)
 
 

@@ -132,7 +132,8 @@ def test_a_member_of_a_mix_that_beats_the_tree_is_fitted_again_on_all_rows():
     assert codec.encode(tree.model) == codec.encode(Id3().fit(rows, 0))
 
 
-def test_no_slow_classifier_is_run_twice_on_a_row(monkeypatch):
+@pytest.mark.parametrize("merge", ["auto", "different"])
+def test_no_slow_classifier_is_run_twice_on_a_row(monkeypatch, merge):
     def counted(model, rows):
         runs.update((model, row) for row in rows.ids.tolist())
         return probabilities(model, rows)
@@ -140,7 +141,7 @@ def test_no_slow_classifier_is_run_twice_on_a_row(monkeypatch):
     runs, probabilities, shards = Counter(), BayesModel.probabilities, dealt(noisy_rows(1600), 8)
     monkeypatch.setattr(BayesModel, "cost", lambda *_: 1e4)
     monkeypatch.setattr(BayesModel, "probabilities", counted)
-    tree = grown(shards, learner=Bayes())
-    assert len(runs) > 8 * 1600 and set(runs.values()) == {1}
+    tree = grown(shards, learner=Bayes(), merge=merge)
+    assert len(runs) > 4 * 1600 and set(runs.values()) == {1}
     monkeypatch.setattr("arbtree.tree.answers._SLOW", np.inf)
-    assert codec.encode(grown(shards, learner=Bayes())) == codec.encode(tree)
+    assert codec.encode(grown(shards, learner=Bayes(), merge=merge)) == codec.encode(tree)

@@ -18,14 +18,14 @@ from arbtree.tree.settings import MERGES, TreeSettings
 from tests.samples import dealt, noisy_rows, rows_of
 
 
-def grown(shards, leaves_of=leaf_a_shard, **settings):
+def grown(shards, leaves_of=leaf_a_shard, comm=None, **settings):
     counts = np.bincount(np.concatenate([rows.labels for rows in shards.parts]))
     return Growth(
         shards,
         shards.read(0).layout,
         leaves_of(shards),
         TreeSettings(**{"learner": Id3(), "cap": 1, **settings}),
-        Communicator(),
+        comm or Communicator(),
         1 - counts.max() / counts.sum(),
     ).grow()
 

@@ -61,7 +61,9 @@ def _details(kind: type[Declared]) -> Iterator[str]:
 
 def _allowed(parameter: Parameter) -> str:
     return (
-        ", ".join(parameter.allowed) if parameter.kind is str else "{:g} to {:g}".format(*parameter.allowed)
+        ", ".join(parameter.allowed) or "text"
+        if parameter.kind is str
+        else "{:g} to {:g}".format(*parameter.allowed)
     )
 
 

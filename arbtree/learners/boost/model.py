@@ -1,6 +1,9 @@
 """Boosted trees, as they are stored and run."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -35,14 +38,36 @@ class BoostedTrees(Model):
     gains: Floats = field(default_factory=_none)  # [split]
     covers: Floats = field(default_factory=_none)  # [leaf] its hessian, in the sample that grew the tree
     curve: Floats = field(default_factory=_none)  # the mean validation loss after 0, 1, 2 ... rounds
+    rounds: int | None = None  # of the model whose curve that is; the trees may be those of several
 
     @classmethod
-    def of(cls, priors: np.ndarray, nodes: np.ndarray, curve: np.ndarray) -> "BoostedTrees":
+    def of(cls, priors: np.ndarray, nodes: np.ndarray) -> "BoostedTrees":
         """From the kernels' [tree, leaf] NODEs."""
         arrays = (array.copy() for array in kernels.trees.boosting.to_ensemble(nodes))
         is_made = nodes["is_made"] != 0
         gains, covers = nodes["gain"][:, 1:][is_made[:, 1:]], nodes["cover"][is_made]
-        return cls(priors, *arrays, gains=gains, covers=covers, curve=curve.astype(np.float32))  # type: ignore[misc]
+        return cls(priors, *arrays, gains=gains, covers=covers)  # type: ignore[misc]
+
+    @classmethod
+    def mean(cls, weighted: Sequence[tuple["BoostedTrees", float]]) -> "BoostedTrees":
+        """The mean of the models' scores."""
+        total = sum(weight for _, weight in weighted)
+        models = [
+            replace(
+                model,
+                priors=model.priors * share,
+                leaf_values=model.leaf_values * share,
+                gains=model.gains * share,
+            )
+            for model, share in ((model, weight / total) for model, weight in weighted)
+        ]
+        names = "outputs", "leaf", "attribute", "members", "leaf_values", "gains", "covers"
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(model, name) for model in models]) for name in names
+        }
+        sizes = np.concatenate([[0], *(np.diff(model.starts) for model in models)])
+        priors = reduce(np.add, (model.priors for model in models))
+        return cls(priors, sizes.cumsum(dtype=np.int32), **joined)
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         return softmax(self.add_to(np.zeros((len(rows), len(self.priors)), np.float32), rows))

@@ -1,9 +1,12 @@
-"""The one boosting loop. A group's members divide the rows or the classes, and a lone one has both."""
+"""The one boosting loop. A group's members divide the rows, the classes or the models; a lone one has all."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,64 +14,89 @@ import numpy as np
 import native_kernels as kernels
 from arbtree.codec import Bytes, Doubles, stored
 from arbtree.collective import Group, kernel_allreduce, own_share
-from arbtree.data.mapped import zeros
-from arbtree.data.rows import Rows, blocks
-from arbtree.data.seeds import derive_seed, uniform_hashes
+from arbtree.data.rows import Rows
 from arbtree.errors import require
 from arbtree.learners.boost.model import BoostedTrees
-from arbtree.learners.numerics.scores import logs
-from arbtree.learners.numerics.weights import ClassWeights
-from arbtree.learners.recipe import Monitor
+from arbtree.learners.boost.weighting import Weighted
+from arbtree.learners.numerics.scores import logs, scores_of
+from arbtree.learners.recipe import Model, Monitor
 
 if TYPE_CHECKING:
-    from native_kernels.trees.boosting import Gradients, RoundSettings, ScoredRows
+    from native_kernels.trees.boosting import RoundSettings
     from native_kernels.trees.grower import Limits
 
 _BATCH_BYTES = 1 << 28  # of the trees that grow in step, and so share their collectives
+_RACED_ROUNDS = 200  # before which a slow start says little
+_STRIDE_CELLS, _LONGEST_STRIDE = 2_000_000, 32  # rows times classes, and rounds, in one call of the kernel
 
 
-@dataclass(frozen=True, eq=False)
-class Sampled:
-    """One member's rows, as boosting weighs them."""
+@dataclass(eq=False)
+class Booster:
+    """One model on its way. Every member of both groups makes each call; at most one group has several."""
 
-    rows: Rows
-    classes: ClassWeights  # of all members' rows
-    thinning: np.ndarray  # [class] taken out of the weights, and into the starting scores
-    start: Callable[[Rows], np.ndarray]  # [row, class] scores, or [1, class] for all rows alike
+    training: Weighted
+    validation: Weighted  # with no rows where it does not stop early
+    init: Model | None  # whose scores it starts from
+    settings: RoundSettings
+    limits: Limits
+    signs: np.ndarray  # [attribute] int8, of the monotone constraints
+    seed: int
+    by_rows: Group  # see Fit
+    by_classes: Group
+
+    def __post_init__(self) -> None:
+        present = np.flatnonzero(self.training.classes.rows).astype(np.int32)
+        self.outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
+        totals = self.training.classes.totals + 0.01
+        self._priors = logs(totals / totals.sum())
+        gradients = self.training.gradients(self.outputs, self.signs)
+        self._state = self.training.scored(self._start), self.validation.scored(self._start), gradients
+        self.resume(self._blank(0))
 
     @property
-    def total(self) -> float:
-        return float((self.classes.totals / self.thinning).sum())
+    def stride(self) -> int:
+        """Rounds for one call of the kernel, which cannot be interrupted."""
+        cells = self.training.classes.count * len(self.training.classes.rows)
+        return max(1, min(_STRIDE_CELLS // cells, _LONGEST_STRIDE))
 
-    def scored(self) -> ScoredRows:
-        rows, size = self.rows, kernels.trees.ensemble.TILE
-        count = -(-len(rows) // size)
-        tiles = kernels.trees.ensemble.to_tiles(
-            rows.packed, zeros((count, rows.layout.width, size), np.uint8)
-        )
-        labels, weights = zeros((count, size), np.int32), zeros((count, size), np.float32)
-        scores = zeros((count, rows.layout.classes, size), np.float32)
-        shifts, first = logs(self.thinning), 0
-        for block in blocks(rows):
-            own = slice(first, first + len(block))
-            labels.reshape(-1)[own] = block.labels
-            weights.reshape(-1)[own] = block.weights / self.classes.one_row / self.thinning[block.labels]
-            padded = np.zeros((len(block) + -len(block) % size, rows.layout.classes), np.float32)
-            padded[: len(block)] = self.start(block) - shifts
-            tiled = padded.reshape(-1, size, rows.layout.classes).transpose(0, 2, 1)
-            scores[first // size :][: len(tiled)] = tiled
-            first += len(block)
-        heaviest = float((self.classes.heaviest / self.thinning).max())
-        return kernels.trees.boosting.ScoredRows(tiles, labels, weights, scores, heaviest)
+    def resume(self, nodes: np.ndarray) -> None:
+        """Start from [round, output, leaf] NODEs."""
+        self._made, self._pending, self._rounds = [nodes], nodes, len(nodes)
 
-    def gradients(self, outputs: np.ndarray, masses: np.ndarray) -> Gradients:
-        padded = len(self.rows) + -len(self.rows) % kernels.trees.ensemble.TILE
-        keys, first = zeros((padded,), np.uint32), 0
-        for block in blocks(self.rows):
-            keys[first : first + len(block)] = uniform_hashes(0, block.ids) * 2.0**32
-            first += len(block)
-        values, drawn = zeros((len(outputs), padded), np.float32), zeros((padded,), np.uint32)
-        return kernels.trees.boosting.Gradients(self.rows.packed, keys, values, masses, outputs, drawn)
+    def grow(self, rounds: int) -> np.ndarray:
+        """The validation rows' weighted sum of losses, before each of so many more rounds."""
+        boosting, nodes, losses = kernels.trees.boosting, self._blank(rounds), np.zeros(rounds, np.int64)
+        if len(self.outputs):
+            with kernel_allreduce(self.by_rows) as by_rows, kernel_allreduce(self.by_classes) as by_classes:
+                plan = self.settings, self.limits, boosting.Share(by_rows, by_classes, self._batches())
+                packing, start = self.training.rows.layout.packing, (self.seed, self._rounds, self._pending)
+                boosting.boost(packing, *self._state, *plan, *start, nodes, losses)
+        self._made.append(nodes)
+        self._pending, self._rounds = nodes[-1:], self._rounds + rounds
+        return losses * (self._state[1].heaviest / boosting.LOSS_UNIT)
+
+    def nodes(self) -> np.ndarray:
+        """[round, output, leaf]."""
+        return np.concatenate(self._made, dtype=kernels.trees.boosting.NODE)
+
+    def trees(self, rounds: int) -> BoostedTrees:
+        """Those of the first rounds."""
+        priors = np.zeros_like(self._priors) if self.init else self._priors
+        return BoostedTrees.of(priors[0], self.nodes()[:rounds].reshape(-1, self.limits.leaves))
+
+    def _start(self, rows: Rows) -> np.ndarray:
+        return scores_of(self.init.probabilities(rows)) if self.init and len(rows) else self._priors
+
+    def _blank(self, rounds: int) -> np.ndarray:
+        return np.zeros((rounds, len(self.outputs), self.limits.leaves), kernels.trees.boosting.NODE)
+
+    def _batches(self) -> np.ndarray:
+        """Bounds among this member's outputs. Trees that need no sums grow one by one, in the cache."""
+        layout, own = self.training.rows.layout, own_share(len(self.outputs), self.by_classes)
+        sample = min(self.training.classes.count, self.settings.most_sample) / self.by_rows.size
+        tree_bytes = 16 * self.limits.leaves * layout.bins + sample * (layout.width + 16)
+        step = max(1, int(_BATCH_BYTES // tree_bytes)) if self.by_rows.needs_sums else 1
+        return np.array([*own[::step], own.stop])
 
 
 @stored("boosting rounds")
@@ -78,101 +106,81 @@ class _Checkpoint:
     curve: Doubles  # before each of those rounds
 
 
-@dataclass(frozen=True, eq=False)
-class Boosting:
-    """Every member of both groups calls `run`. At most one of the groups has several members."""
+def boost_in_step(
+    own: Sequence[tuple[int, Booster]], stoppings: Sequence[Stopping], by_models: Group, monitor: Monitor
+) -> None:
+    """Grow this member's boosters, each given with the place of its `Stopping`.
 
-    training: Sampled
-    validation: Sampled | None  # None to make all of `most_rounds`
-    settings: RoundSettings
-    limits: Limits
-    most_rounds: int
-    seed: int
-    by_rows: Group  # whose members each hold some rows
-    by_classes: Group  # whose members all hold the same rows, and each grow some classes' trees
-    monitor: Monitor
+    All members' boosters of one `Stopping` stop together, by the sum of their losses. Only a fit of one
+    booster may have a monitor that keeps checkpoints.
+    """
+    (_, first), *_ = own
+    stride = by_models.broadcast(first.stride)
+    stoppings[0].extend(_resume(first, monitor))
+    while any(due := [min(stride, stopping.rounds_left) for stopping in stoppings]):
+        losses = by_models.allreduce(tuple((at, booster.grow(due[at])) for at, booster in own if due[at]))
+        for place in np.flatnonzero(due).tolist():
+            summed = reduce(np.add, (loss for at, loss in losses if at == place))
+            stoppings[place].extend(summed / stoppings[place].weight)
+        for one, other in permutations(stoppings, 2):
+            one.give_up_behind(other)
+        last = max(stoppings, key=lambda stopping: len(stopping.curve))
+        monitor.after_round(
+            len(last.curve),
+            last.curve[-1] if last.is_early else None,
+            lambda: _Checkpoint(first.nodes().view(np.uint8).reshape(-1), np.array(stoppings[0].curve)),
+        )
 
-    def run(self, priors: np.ndarray) -> tuple[BoostedTrees, int]:
-        """The trees of the rounds that pay, and the number of those rounds."""
-        boosting, packing = kernels.trees.boosting, self.training.rows.layout.packing
-        present = np.flatnonzero(self.training.classes.rows).astype(np.int32)
-        outputs = present if len(present) > 2 else present[1:]  # of two scores, one can stay as it is
-        sums = np.zeros(len(outputs) + 1, np.int64)  # the gradients' masses, and the validation loss
-        rows, gradients = self.training.scored(), self.training.gradients(outputs, sums[:-1])
-        watched = self.validation and self.validation.scored()
-        made, curve = self._restored(len(outputs))
-        new, batches = self._joined(made), self._batches(len(outputs))
-        stopping = _EarlyStopping(self.settings.rate, self.validation.total if self.validation else 1, curve)
-        while len(outputs) and (len(made) < self.most_rounds or watched):
-            trees = boosting.to_ensemble(new)
-            boosting.advance(packing, trees, rows, gradients)
-            sums[-1] = boosting.advance_loss(packing, trees, watched) if watched else 0
-            self.by_rows.sum(sums)
-            if watched and (stopping.is_due(sums[-1] * watched.heaviest / boosting.LOSS_UNIT)):
-                break
-            if len(made) == self.most_rounds:
-                break
-            new = np.zeros((len(outputs), self.limits.leaves), boosting.NODE)
-            arguments = self.settings, self.limits, derive_seed(self.seed, "round", len(made))
-            with kernel_allreduce(self.by_rows) as allreduce:
-                boosting.grow_trees(packing, rows, gradients, *arguments, allreduce, batches, new)
-            self.by_classes.sum(new.view(np.int64))
-            made.append(new)
-            self.monitor.after_round(
-                len(made),
-                curve[-1] if watched else None,
-                lambda: _Checkpoint(self._joined(made).view(np.uint8).reshape(-1), np.array(curve, float)),
-            )
-        kept = stopping.best if watched else len(made)
-        return BoostedTrees.of(priors, self._joined(made[:kept]), np.array(curve)), kept
 
-    def _joined(self, rounds: list[np.ndarray]) -> np.ndarray:
-        kind = kernels.trees.boosting.NODE
-        return np.concatenate([np.zeros((0, self.limits.leaves), kind), *rounds], dtype=kind)
+def _resume(booster: Booster, monitor: Monitor) -> np.ndarray:
+    """Give the booster the rounds that an earlier run saved, and return their learning curve."""
+    layout, none = booster.training.rows.layout, booster.nodes()
 
-    def _batches(self, outputs: int) -> np.ndarray:
-        """Bounds among this member's outputs. Trees that need no sums grow one by one, in the cache."""
-        layout, own = self.training.rows.layout, own_share(outputs, self.by_classes)
-        sample = min(self.training.classes.count, self.settings.most_sample) / self.by_rows.size
-        tree_bytes = 16 * self.limits.leaves * layout.bins + sample * (layout.width + 16)
-        step = max(1, int(_BATCH_BYTES // tree_bytes)) if self.by_rows.needs_sums else 1
-        return np.array([*own[::step], own.stop])
+    def check(saved: _Checkpoint) -> None:
+        size = len(saved.curve) * math.prod(none.shape[1:]) * none.itemsize
+        require(len(saved.nodes) == size, "it is cut short")
+        trees = saved.nodes.view(none.dtype).reshape(-1, none.shape[2])
+        BoostedTrees.of(np.zeros(layout.classes, np.float32), trees).check(layout)
 
-    def _restored(self, outputs: int) -> tuple[list[np.ndarray], list[float]]:
-        """The rounds that an earlier run saved, and its learning curve."""
-        layout = self.training.rows.layout
-
-        def rounds_in(saved: _Checkpoint) -> np.ndarray:
-            kind = kernels.trees.boosting.NODE
-            require(len(saved.nodes) % (outputs * self.limits.leaves * kind.itemsize) == 0, "it is cut short")
-            return saved.nodes.view(kind).reshape(-1, outputs, self.limits.leaves)
-
-        def check(saved: _Checkpoint) -> None:
-            nodes = self._joined([*rounds_in(saved)])
-            BoostedTrees.of(np.zeros(layout.classes, np.float32), nodes, saved.curve).check(layout)
-
-        saved = self.monitor.restore(_Checkpoint, check) if outputs else None
-        return ([*rounds_in(saved)], saved.curve.tolist()) if saved else ([], [])
+    if not (saved := monitor.restore(_Checkpoint, check)):
+        return np.empty(0)
+    booster.resume(saved.nodes.view(none.dtype).reshape(len(saved.curve), *none.shape[1:]))
+    return saved.curve
 
 
 @dataclass
-class _EarlyStopping:
+class Stopping:
+    """When to stop, by the learning curve."""
+
+    most_rounds: int
     rate: float
-    total: float  # the validation rows' weight
-    curve: list[float]  # the mean loss after each number of rounds so far
+    weight: float  # of the validation rows
+    is_early: bool  # or else all of `most_rounds` are made
+    curve: list[float] = field(default_factory=list)  # the mean loss after each number of rounds
     best: int = 0
 
-    def __post_init__(self) -> None:
-        for rounds in range(len(self.curve)):
-            self._judge(rounds)
+    @property
+    def rounds_left(self) -> int:
+        """As far as is known now."""
+        patience = 2 / self.rate + self.best / 8
+        last = math.floor(self.best + patience) + 2 if self.is_early else self.most_rounds
+        return min(last, self.most_rounds) - len(self.curve)
 
-    def is_due(self, loss: float) -> bool:
-        """Given the summed loss after one more round."""
-        self.curve.append(loss / self.total)
-        self._judge(rounds := len(self.curve) - 1)
-        return rounds - self.best > 2 / self.rate + self.best / 8
+    def kept(self, is_averaged: bool) -> int:
+        """A mean of models, like a model of more rows, bears more rounds than were best for each."""
+        if not self.is_early:
+            return self.most_rounds
+        return min(self.best + self.best // 8 * is_averaged, self.most_rounds)
 
-    def _judge(self, rounds: int) -> None:
-        worthwhile = max(1e-4 * self.curve[0], 0.02 / self.total)
-        if self.curve[rounds] < self.curve[self.best] - worthwhile:
-            self.best = rounds
+    def give_up_behind(self, rival: Stopping) -> None:
+        """Stop, if a rival that is still learning had a lower loss after half as many rounds."""
+        rounds = len(self.curve)
+        is_race = self.is_early and rounds >= _RACED_ROUNDS and self.rounds_left and rival.rounds_left
+        if is_race and self.curve[self.best] > rival.curve[rounds // 2]:
+            self.most_rounds = rounds
+
+    def extend(self, losses: np.ndarray) -> None:
+        for loss in losses.tolist():
+            self.curve.append(loss)
+            if loss < self.curve[self.best] - max(1e-4 * self.curve[0], 0.02 / self.weight):
+                self.best = len(self.curve) - 1

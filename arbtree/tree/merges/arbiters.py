@@ -19,9 +19,10 @@ class Arbitrate(Merge):
 
     def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
         models = tuple(child.model for child in children)
+        recalling = [*map(task.recalling, models)]
 
         def wanted(rows: Rows) -> np.ndarray:
-            return self.selection_rule([model.classify(rows) for model in models], rows.labels)
+            return self.selection_rule([model.classify(rows) for model in recalling], rows.labels)
 
         selected = task.union.select(wanted, task.cap)
         if selected.count == 0 and len(children) == 2:
@@ -37,5 +38,5 @@ class Combine(Merge):
         models = tuple(child.model for child in children)
         selected = task.union.select(lambda rows: np.ones(len(rows)), task.cap)
         with task.union.comm.trace.span("classify", is_shared=True):
-            predicted = as_predicted(models, selected.own)
+            predicted = as_predicted([*map(task.recalling, models)], selected.own)
         return task.subtree(Combination(models, task.fit(predicted)), "combiner", selected.count, children)

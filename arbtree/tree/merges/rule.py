@@ -3,13 +3,16 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from arbtree.cluster.communicator import Communicator
 from arbtree.codec import stored
 from arbtree.data.rows import Rows
 from arbtree.data.splits.holdout import HoldOut
 from arbtree.learners.recipe import Corrector, Model, Monitor, Recipe
 from arbtree.tree.answers import AnswerCache
+from arbtree.tree.lookahead import Lookahead
 from arbtree.tree.trained import LEAF, Outline
 from arbtree.tree.union import UnionSet
 
@@ -53,6 +56,7 @@ class Task:
     cache: AnswerCache
     monitor: Callable[[str], Monitor]  # of each of the node's fits, by a name for it
     validation: Rows | None  # this rank's part of the user's rows, which take the place of the hold-out
+    lookahead: Lookahead | None  # where ranks would wait for the owner's fit
 
     @property
     def cap(self) -> int:
@@ -71,8 +75,11 @@ class Task:
     ) -> Model:
         """On the rows of all ranks. Only a `Corrector` takes `init`."""
         recipe, comm = recipe or self.recipe, self.union.comm
-        arguments = own, self.union.seed, validation, comm, self.monitor(name)
-        with comm.trace.span("fit"):
+        group: AbstractContextManager[Communicator] = nullcontext(comm)
+        if self.lookahead:
+            group = self.lookahead.during_fit(recipe.cost(own.layout, comm.allreduce(len(own))))
+        with group as members, comm.trace.span("fit"):
+            arguments = own, self.union.seed, validation, members, self.monitor(name)
             return recipe.fit(*arguments, init) if isinstance(recipe, Corrector) else recipe.fit(*arguments)
 
     def subtree(
@@ -86,6 +93,7 @@ class Merge(ABC):
     """All of a node's ranks make each call, and get the same subtree."""
 
     validates = False  # whether it holds rows out
+    fits_arbiters = True
 
     def leaf(self, task: Task) -> Subtree:
         return task.subtree(task.fit(task.union.own_rows(), task.validation), LEAF, len(task.union))

@@ -16,6 +16,8 @@ _JUDGED_ON = 5000  # rows, about
 
 @dataclass(frozen=True)
 class VoteMerge(Merge):
+    fits_arbiters = False
+
     kind: type[Mean]
 
     def weights(self, task: Task, children: Sequence[Subtree]) -> Sequence[float]:

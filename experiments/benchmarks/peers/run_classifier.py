@@ -49,7 +49,7 @@ def search(train: Any, seconds: float) -> Fit:
     return fit
 
 
-def catboost(train: Any, _: float) -> Fit:
+def catboost(train: Any, _: float, **settings: Any) -> Fit:
     from catboost import CatBoostClassifier
 
     categories = list(train.select_dtypes("category"))
@@ -58,7 +58,7 @@ def catboost(train: Any, _: float) -> Fit:
         return frame.assign(**{name: frame[name].cat.codes for name in categories})
 
     def fit() -> Predict:
-        model = CatBoostClassifier(thread_count=1, verbose=0, cat_features=categories)
+        model = CatBoostClassifier(thread_count=1, verbose=0, cat_features=categories, **settings)
         predict = _answers(model.fit(filled(train.drop(columns="label")), train.label))
         return lambda frame: predict(filled(frame))
 
@@ -81,6 +81,9 @@ CONTENDERS: dict[str, Callable[[Any, float], Fit]] = {
     "boost": boost,
     "search": search,
     "catboost": catboost,
+    "catboost_one_hot": partial(
+        catboost, one_hot_max_size=255
+    ),  # far quicker with categories and many classes
     "medium_quality": partial(autogluon, "medium_quality"),
     "best_quality": partial(autogluon, "best_quality"),
 }

@@ -1,0 +1,23 @@
+"""Monotone constraints, from the names of columns to the attributes that a kernel sees."""
+
+from arbtree.data.schema import NumberColumn, Schema
+from arbtree.errors import UserError, abridged
+
+
+def signs_of(schema: Schema, increasing: str, decreasing: str) -> tuple[int, ...]:
+    """[attribute] 1, -1 or 0."""
+    if len(schema.classes) != 2:
+        raise UserError(
+            f"`increasing` and `decreasing` need two classes, and the data has {len(schema.classes)}."
+        )
+    numbers = [column.name for column in schema.columns if isinstance(column, NumberColumn)]
+    signs: dict[str, int] = {}
+    for text, sign in (increasing, 1), (decreasing, -1):
+        for name in [text] if text in numbers else filter(None, map(str.strip, text.split(","))):
+            if name not in numbers:
+                raise UserError(
+                    f"{name!r} is no number column. Those are: {abridged(numbers, 12) or 'none'}."
+                )
+            if signs.setdefault(name, sign) != sign:
+                raise UserError(f"{name!r} is given as both increasing and decreasing. Choose one.")
+    return tuple(signs.get(column.name, 0) for column in schema.columns for _ in column.sizes)
