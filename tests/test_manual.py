@@ -13,6 +13,7 @@ import pytest
 
 from arbtree.cli.main import COMMANDS
 from arbtree.cli.main import arbtree as group
+from arbtree.splicing import motifs
 from tests.genomes import Genome
 
 ROOT = Path(__file__).parents[1]
@@ -101,7 +102,8 @@ def test_every_link_leads_to_a_file():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
 )
-def test_the_examples_of_a_page_run_in_order(arbtree, mpirun, page, request):
+def test_the_examples_of_a_page_run_in_order(arbtree, mpirun, page, request, monkeypatch):
+    monkeypatch.setattr(motifs, "_NANOSECONDS", 0)  # logos from the fewest chains
     if page.name == "flights.md":
         supply_flights(page, request.getfixturevalue("data"))
     taken_for_granted = [("", ["shard", "table.csv", "--ignore", "notes", "--shards", "2"]), ("", ["train"])]
