@@ -23,7 +23,8 @@ def balance(
         for fold in range(folds):
             overlap = 0.0
             for entry in range(bounds[unit], bounds[unit + 1]):
-                overlap += counts[entry] * held[fold, labels[entry]] / totals[labels[entry]] ** 2
+                total = totals[labels[entry]]
+                overlap += counts[entry] * held[fold, labels[entry]] / (total * total)
             if overlap < least or (overlap == least and sizes[fold] < sizes[best]):
                 best, least = fold, overlap
         chosen[unit] = best

@@ -269,7 +269,8 @@ def _note_squares(amounts: np.ndarray, histogram: np.ndarray) -> None:
     """It stores the sum itself, since beside a list comprehension Numba drops such a store as dead code."""
     squares = 0
     for index in range(len(amounts)):
-        squares += (amounts[index] >> 32) ** 2
+        pull = amounts[index] >> 32
+        squares += pull * pull
     histogram[SPARE] = squares
 
 

@@ -119,8 +119,8 @@ def plant(
     rows, is_unlimited = len(sample.amounts), limits.leaves == UNLIMITED
     most = 2 * rows if is_unlimited else limits.leaves - 1  # a criterion may split off empty leaves
     slots, is_counted = _STACK if is_unlimited else most + 2, allreduce != 0 or rows >= limits.counted
-    channels *= is_counted
-    own = np.empty((slots, packing.first_bin[-1] * channels + 2), np.int64)
+    held = channels * is_counted  # `channels` stays a constant, or `_count` would be compiled twice
+    own = np.empty((slots, packing.first_bin[-1] * held + 2), np.int64)
     tree = GrowingTree(
         sample,
         allreduce,
@@ -132,7 +132,7 @@ def plant(
         np.empty((most + 1, 2), np.int64),
         np.empty(rows, np.uint32),
         np.empty(256, np.uint8),
-        np.empty(packing.first_value[-1] * channels, np.int64),
+        np.empty(packing.first_value[-1] * held, np.int64),
         np.empty((slots, 2), np.int64),
         every_row(slots),
         own,
@@ -177,16 +177,16 @@ def grow(
 @allocating
 def add_up(trees: list[GrowingTree]) -> None:
     """Sum the members' histograms of the root, or of each new leaf. Its sibling's follows by subtraction."""
-    if not trees[0].allreduce:
+    allreduce, cells, count = trees[0].allreduce, trees[0].own.shape[1], 0
+    if not allreduce:
         return
-    count = 0
     for tree in trees:
         count += (tree.counters[_FRESH] + 1) // 2
-    flat = np.empty(count * trees[0].own.shape[1], np.int64)
-    message, start = flat.reshape(count, trees[0].own.shape[1]), 0
+    flat = np.empty(count * cells, np.int64)
+    message, start = flat.reshape(count, cells), 0
     for tree in trees:
         start += _post(tree, message[start:])
-    allreduce_at(trees[0].allreduce, flat)
+    allreduce_at(allreduce, flat)
     start = 0
     for tree in trees:
         start += _collect(tree, message[start:])

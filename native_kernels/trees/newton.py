@@ -63,6 +63,12 @@ def hessian(amount: int) -> float:
     return np.float32(np.int32(amount))
 
 
+@inner
+def _fall(amount: int, l2: float) -> float:
+    """Twice the fall in loss after a leaf's step."""
+    return gradient(amount) * gradient(amount) / (hessian(amount) + l2)
+
+
 @splits_by(Newton)
 @inner
 def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarray) -> tuple[float, int]:
@@ -71,7 +77,7 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     for code in range(packing.size[0]):
         total += leaf.histogram[code]
     row_hessian = (hessian(total) + 1) / leaf.size
-    count, attributes, seed = 0, len(packing.byte), mix(criterion.seed, total)
+    count, attributes, seed = np.int64(0), len(packing.byte), mix(criterion.seed, total)
     due = np.ceil(criterion.columns * attributes)
     for attribute in range(attributes):  # by selection sampling (Knuth's Algorithm S)
         criterion.starts[attribute] = count
@@ -85,7 +91,7 @@ def _best_split(criterion: Newton, packing: Packing, leaf: Leaf, sides: np.ndarr
     _charge_for_subsets(criterion, packing)
     _constrain(criterion, total)
     best = _highest(criterion.gains[:count])
-    gain = best - gradient(total) ** 2 / (hessian(total) + np.float32(criterion.l2)) * (1 + 1e-6)
+    gain = best - _fall(total, np.float32(criterion.l2)) * (1 + 1e-6)
     if not gain > 0:
         return 0.0, 0
     winner, attribute = 0, 0
@@ -180,7 +186,7 @@ def _rate(criterion: Newton, count: int, total: int, row_hessian: float) -> None
     worth = np.float32(least / criterion.least_gradient)
     for index in range(count):
         left, right = lefts[index], total - lefts[index]
-        gain = gradient(left) ** 2 / (hessian(left) + l2) + gradient(right) ** 2 / (hessian(right) + l2)
+        gain = _fall(left, l2) + _fall(right, l2)
         gains[index] = (
             gain if (_size(left, worth) >= least) & (_size(right, worth) >= least) else np.float32(0)
         )
