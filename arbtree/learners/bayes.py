@@ -41,7 +41,7 @@ class Bayes(Recipe):
     """Naive Bayes over categories and binned numbers."""
 
     name = "bayes"
-    abilities = Ability.IN_PLACE
+    abilities = Ability.IN_PLACE | Ability.DIVIDES_ROWS
     reads_numbers = False
     comfortable_rows = 1_000_000
 

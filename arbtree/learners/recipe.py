@@ -154,7 +154,8 @@ class Ability(enum.Flag):
     IN_PLACE = enum.auto()  # all members of a group share the fit, so no rank need gather the rows first
     OUT_OF_CORE = enum.auto()  # all that grows with the rows may lie in mapped files
     SAMPLES_HARD_ROWS = enum.auto()  # it spends its time on them by itself, and keeps gaining from more
-    ALL = IN_PLACE | OUT_OF_CORE | SAMPLES_HARD_ROWS
+    DIVIDES_ROWS = enum.auto()  # in a shared fit of large data, a member holds only its share of the rows
+    ALL = IN_PLACE | OUT_OF_CORE | SAMPLES_HARD_ROWS | DIVIDES_ROWS
 
 
 class Monitor:

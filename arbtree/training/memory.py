@@ -20,7 +20,7 @@ PROGRAM = 170_000_000  # resident bytes of Python, Numba and MPI
 _LIBRARIES = 80_000_000  # the part of those that the ranks of a host share
 _COPIES = 5  # of a row: as it is read, filtered, joined with others, put in order, and laid out by a learner
 _STREAMED_COPIES = 3  # the same, for a learner that goes through its rows in blocks
-_SAMPLE_ROWS = 1_000_000  # as much as such a learner needs for its samples and histograms
+_SAMPLE_ROWS = 1_000_000  # as much as such a learner needs for its samples, or for its copies of small data
 _ROW_BYTES = 20  # label, weight and id
 _WORK_BYTES = 160  # a row's draws, keys and places
 _CLASS_BYTES = 48  # a row's scores, probabilities and gradients
@@ -120,13 +120,16 @@ class MemoryPlan:
         return counts[place] if place < len(counts) else None
 
     def _need(self, shard_rows: int, leaves: int, allowed: MemoryLimit) -> int:
-        """A rank holds a leaf's rows, or a shard and an arbiter's set. Only one holds the root's."""
+        """A rank holds a leaf's rows, or a shard and an arbiter's set. The ranks mostly hold the root's once."""
         scope, (held, worked) = self._scope(leaves), _row_bytes(self.layout, self.settings)
         if leaves == 1 or scope.strategy is Strategy.ONE_MODEL:
             if self._can(Ability.OUT_OF_CORE):
-                return PROGRAM + (_STREAMED_COPIES * shard_rows + min(scope.rows, _SAMPLE_ROWS)) * held
+                return (
+                    PROGRAM + (_STREAMED_COPIES * shard_rows + min(_COPIES * scope.rows, _SAMPLE_ROWS)) * held
+                )
             return PROGRAM + scope.rows * worked
-        arbiter_rows = max(scope.cap, scope.root_cap // allowed.sharers)
+        is_copied = self._can(Ability.IN_PLACE) and not self._can(Ability.DIVIDES_ROWS)
+        arbiter_rows = max(scope.cap, scope.root_cap // (1 if is_copied else allowed.sharers))
         return PROGRAM + max(shard_rows, arbiter_rows) * worked + min(shard_rows, arbiter_rows) * held
 
     def _scope(self, leaves: int) -> Scope:

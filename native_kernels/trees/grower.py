@@ -359,15 +359,3 @@ def _count(
     histogram, rows = tree.own[slot], _rows_in(tree, slot)
     fill(histogram, tree.scratch, packing, tree.sample, rows, channel_of, channels)
     histogram[SPARE], histogram[ROWS] = 0, len(rows)
-
-
-@inner
-def sort_codes(codes: np.ndarray, keys: np.ndarray) -> None:
-    """Shell sort of up to 256 codes by `keys[code]`."""
-    for gap in (23, 4, 1):
-        for index in range(gap, len(codes)):
-            code, place = codes[index], index
-            while place >= gap and keys[codes[np.uint64(place - gap)]] > keys[code]:
-                codes[np.uint64(place)] = codes[np.uint64(place - gap)]
-                place -= gap
-            codes[np.uint64(place)] = code

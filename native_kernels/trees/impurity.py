@@ -10,9 +10,9 @@ from native_kernels.runtime.hashing import mix
 from native_kernels.runtime.jit import allocating, inlined, inner
 from native_kernels.runtime.simd import lowest_bit
 from native_kernels.trees.class_counts import ClassCounts, View, close_view, open_leaf, open_view
-from native_kernels.trees.grower import Leaf, sort_codes, splits_by
+from native_kernels.trees.grower import Leaf, splits_by
 from native_kernels.trees.histogram import every_row
-from native_kernels.trees.subsets import subset_cost
+from native_kernels.trees.subsets import sort_codes, sort_key, subset_cost
 
 GINI, ENTROPY, SEPARABILITY = 0, 1, 2
 _FEW = 8  # up to so many categories, every subset is tried
@@ -35,7 +35,7 @@ class Impurity(NamedTuple):
     attributes: np.ndarray  # the rest is scratch space
     drawn: np.ndarray  # [1] how many random numbers have been used
     left: np.ndarray  # [channel]
-    keys: np.ndarray  # [code]
+    keys: np.ndarray  # see sort_key
 
 
 @allocating
@@ -44,7 +44,7 @@ def impurity(rule: Rule, counts: ClassCounts, attributes: int) -> Impurity:
     for count in range(1, len(entropies)):
         entropies[count] = count * log(np.float64(count))
     drawn, left = np.zeros(1, np.int64), np.zeros(len(counts.totals), np.int64)
-    return Impurity(rule, counts, entropies, every_row(attributes), drawn, left, np.zeros(256))
+    return Impurity(rule, counts, entropies, every_row(attributes), drawn, left, np.zeros(256, np.int32))
 
 
 @splits_by(Impurity)
@@ -281,9 +281,10 @@ def _best_run(criterion: Impurity, view: View, row_weight: float, best: float, s
         ):
             continue
         tries -= 1
-        for code in view.codes:
-            criterion.keys[code] = view.bins[np.int64(code) * view.channels + channel] / view.weights[code]
-        sort_codes(view.codes, criterion.keys)
+        for index, code in enumerate(view.codes):
+            own = view.bins[np.int64(code) * view.channels + channel]
+            criterion.keys[index] = sort_key(code, own / (view.weights[code] - own))  # the odds
+        sort_codes(criterion.keys[: len(view.codes)], view.codes)
         merit, cut, heavier = _best_cut(criterion, view, row_weight)
         if merit > best:
             best = merit

@@ -10,8 +10,8 @@ import numpy as np
 from native_kernels.packing import Packing
 from native_kernels.runtime.hashing import mix, uniform
 from native_kernels.runtime.jit import allocating, inner, view
-from native_kernels.trees.grower import Leaf, sort_codes, splits_by
-from native_kernels.trees.subsets import subset_cost
+from native_kernels.trees.grower import Leaf, splits_by
+from native_kernels.trees.subsets import sort_codes, sort_key, subset_cost
 
 _FEW = 5  # up to so many codes, every subset is tried
 _FREE = 255  # tries; a number has as many cuts, and pays nothing
@@ -47,7 +47,7 @@ def newton(
     most = 4 * packing.first_bin[-1]
     lefts, gains = np.empty(most, np.int64), np.empty(most, np.float32)
     starts = np.empty(len(packing.first_bin), np.int64)
-    codes, keys = np.empty(256, np.uint8), np.empty(256)
+    codes, keys = np.empty(256, np.uint8), np.empty(256, np.int32)
     return Newton(
         l2, dispersion, least_gradient, least_rows, columns, seed, signs, lefts, gains, starts, codes, keys
     )
@@ -167,10 +167,10 @@ def _in_order(criterion: Newton, bins: np.ndarray, row_hessian: float) -> np.nda
     """The codes in the leaf, by their own best steps. The best subset is a run from one end (Fisher)."""
     count = 0
     for code in range(len(bins)):
-        criterion.keys[code] = gradient(bins[code]) / (hessian(bins[code]) + _PRIOR_ROWS * row_hessian)
-        criterion.codes[np.uint64(count)] = code
+        step = gradient(bins[code]) / (hessian(bins[code]) + np.float32(_PRIOR_ROWS * row_hessian))
+        criterion.keys[np.uint64(count)] = sort_key(code, step)
         count += bins[code] != 0
-    sort_codes(criterion.codes[:count], criterion.keys)
+    sort_codes(criterion.keys[:count], criterion.codes)
     return criterion.codes[:count]
 
 

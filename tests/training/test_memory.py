@@ -59,3 +59,12 @@ def test_rows_that_do_not_fit_are_refused_where_their_files_would_be_memory_too(
     with pytest.raises(UserError, match="Set TMPDIR"):
         boosting.check_mapped_files(ALLOWED, 1)
     assert not is_in_memory(Path("/proc"))
+
+
+def test_ranks_that_each_copy_the_roots_rows_cannot_pool_their_memory():
+    def fits(learner):
+        layout = FeatureLayout((256,) * 500, (True,) * 500, 2)
+        growing = MemoryPlan(layout, TreeSettings(parse_recipe(learner)), [8000] * 32, 32, 0.5)
+        return growing.fits(MemoryLimit(600_000_000, "the job's memory", sharers=32))
+
+    assert fits("cart") and not fits("forest")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -51,9 +51,7 @@ class Fit:
     def run(self, styles: Sequence[Style], splits: Sequence[Split]) -> tuple[BoostedTrees, list[Style]]:
         """Also gives the styles that are in the mean, with the rounds and weights that they got."""
         jobs = [*product(range(len(splits)), range(len(styles)))]
-        own = {
-            jobs[at]: self._booster(jobs[at], styles, splits) for at in own_share(len(jobs), self.by_models)
-        }
+        own = self._boosters([jobs[at] for at in own_share(len(jobs), self.by_models)], styles, splits)
         watched = self.by_models.allreduce(tuple(self._watched(own[job]) for job in own if job[1] == 0))
         stoppings = [_stopping(style, *map(sum, zip(*watched, strict=True))) for style in styles]
         boost_in_step([(job[1], own[job]) for job in own], stoppings, self.by_models, self.monitor)
@@ -72,13 +70,20 @@ class Fit:
         )
         return replace(mean, curve=curve, rounds=rounds[lead]), [style for style in chosen if style.weight]
 
-    def _booster(self, job: _Job, styles: Sequence[Style], splits: Sequence[Split]) -> Booster:
-        (rows, validation), group = splits[job[0]](), self.by_rows
-        classes = ClassWeights.of(rows, group)
-        training = Weighted(rows, classes, thinning_of(rows, classes, group))
-        watched = replace(training, rows=validation, classes=ClassWeights.of(validation, group))
-        settings = *styles[job[1]].for_kernel(classes.count), self.signs, derive_seed(self.seed, *job)
-        return Booster(training, watched, self.init, *settings, group, self.by_classes)
+    def _boosters(
+        self, jobs: Sequence[_Job], styles: Sequence[Style], splits: Sequence[Split]
+    ) -> dict[_Job, Booster]:
+        """Those of one split share its rows."""
+        group, boosters = self.by_rows, {}
+        for split, own in groupby(jobs, key=lambda job: job[0]):
+            rows, validation = splits[split]()
+            classes = ClassWeights.of(rows, group)
+            training = Weighted(rows, classes, thinning_of(rows, classes, group))
+            watched = Weighted(validation, ClassWeights.of(validation, group), training.thinning)
+            for job in own:
+                settings = *styles[job[1]].for_kernel(classes.count), self.signs, derive_seed(self.seed, *job)
+                boosters[job] = Booster(training, watched, self.init, *settings, group, self.by_classes)
+        return boosters
 
     def _watched(self, booster: Booster) -> tuple[float, int]:
         """The weight of its held-out rows, and enough of a count of the distinct ones."""

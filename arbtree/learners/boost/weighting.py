@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,13 +35,16 @@ class Weighted:
     def total(self) -> float:
         return float((self.classes.totals / self.thinning).sum())
 
+    @cached_property
+    def tiles(self) -> np.ndarray:
+        """[tile, byte, row]."""
+        size = kernels.trees.ensemble.TILE
+        tiles = zeros((-(-len(self.rows) // size), self.rows.layout.width, size), np.uint8)
+        return kernels.trees.ensemble.to_tiles(self.rows.packed, tiles)
+
     def scored(self, start: Callable[[Rows], np.ndarray]) -> ScoredRows:
         """`start` gives [row, class] scores, or [1, class] for all rows alike."""
-        rows, size = self.rows, kernels.trees.ensemble.TILE
-        count = -(-len(rows) // size)
-        tiles = kernels.trees.ensemble.to_tiles(
-            rows.packed, zeros((count, rows.layout.width, size), np.uint8)
-        )
+        rows, (count, _, size) = self.rows, self.tiles.shape
         labels, weights = zeros((count, size), np.int32), zeros((count, size), np.float32)
         scores = zeros((count, rows.layout.classes, size), np.float32)
         shifts, first = logs(self.thinning), 0
@@ -54,7 +58,7 @@ class Weighted:
             scores[first // size :][: len(tiled)] = tiled
             first += len(block)
         heaviest = float((self.classes.heaviest / self.thinning).max())
-        return kernels.trees.boosting.ScoredRows(tiles, labels, weights, scores, heaviest)
+        return kernels.trees.boosting.ScoredRows(self.tiles, labels, weights, scores, heaviest)
 
     def gradients(self, outputs: np.ndarray, signs: np.ndarray) -> Gradients:
         padded = len(self.rows) + -len(self.rows) % kernels.trees.ensemble.TILE

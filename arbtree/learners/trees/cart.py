@@ -23,7 +23,7 @@ class Cart(Recipe):
     """A binary tree on Gini impurity, pruned by cost-complexity."""
 
     name = "cart"
-    abilities = Ability.IN_PLACE
+    abilities = Ability.IN_PLACE | Ability.DIVIDES_ROWS
     reads_numbers = False
 
     folds: int = parameter(10, "folds that choose the pruning; 0 for no pruning", int, (0, 100))

@@ -16,7 +16,7 @@ class Id3(Recipe):
     """An unpruned tree on information gain, with a branch for each category."""
 
     name = "id3"
-    abilities = Ability.IN_PLACE
+    abilities = Ability.IN_PLACE | Ability.DIVIDES_ROWS
     reads_numbers = False
 
     min_leaf: int = parameter(1, "the fewest rows in two of a node's branches", int, (1, 10**9), (1, 30))
