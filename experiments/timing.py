@@ -17,6 +17,7 @@ class CommandRun(NamedTuple):
     seconds: float  # from launch to exit
     peak_mb: float  # Linux counts it from the memory of the process that launched the command
     output: str
+    cpu_seconds: float
 
 
 def timed(call: Callable[[], T], clock: Clock = time.perf_counter) -> tuple[T, float]:
@@ -47,4 +48,4 @@ def timed_command(command: str, folder: Path = Path(), stdout: int = subprocess.
         if status:
             errors.seek(0)
             raise SystemExit(f"{command}\n{errors.read()}")
-    return CommandRun(seconds, usage.ru_maxrss * 1024 / 1e6, output)
+    return CommandRun(seconds, usage.ru_maxrss * 1024 / 1e6, output, usage.ru_utime + usage.ru_stime)

@@ -120,7 +120,7 @@ class MemoryPlan:
         return counts[place] if place < len(counts) else None
 
     def _need(self, shard_rows: int, leaves: int, allowed: MemoryLimit) -> int:
-        """A rank holds a leaf's rows, or a shard and an arbiter's set. The ranks mostly hold the root's once."""
+        """A rank holds a leaf's rows, or a shard and an arbiter's set. Most share the root's."""
         scope, (held, worked) = self._scope(leaves), _row_bytes(self.layout, self.settings)
         if leaves == 1 or scope.strategy is Strategy.ONE_MODEL:
             if self._can(Ability.OUT_OF_CORE):

@@ -25,7 +25,7 @@ _REPEATS = 5
 def compare(launchers: list[str], train: str) -> None:
     print("launcher\twhole command\tits own total\tpeak MB")
     for launcher in launchers:
-        seconds, _, output = timed_command(f"{launcher} {train}")
+        seconds, _, output, _ = timed_command(f"{launcher} {train}")
         facts = json.loads(output)
         print(
             f"{launcher}\t{seconds:.1f}\t{facts['seconds']['total']:.1f}\t{facts['peak_memory_mb']}",

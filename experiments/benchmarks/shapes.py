@@ -25,7 +25,7 @@ def wide() -> None:
 
 def classes() -> None:
     """200 classes."""
-    _compare(lambda rows: _parquet(synthetic.two_hundred_classes, rows), 10_000, 40_000)
+    _compare(lambda rows: _parquet(synthetic.two_hundred_classes, rows), 4_000, 16_000)
 
 
 def sparse() -> None:

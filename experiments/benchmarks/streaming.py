@@ -49,7 +49,7 @@ def run(name: str, folder: Path, megabytes: int, shards: int) -> None:
         "predict": ("predict", model, table, "-o", folder / "predictions.csv"),
     }
     for command, arguments in commands.items():
-        seconds, peak, _ = measure("-m", "arbtree", *arguments)
+        seconds, peak, *_ = measure("-m", "arbtree", *arguments)
         print(
             f"{name}\t{megabytes}\t{command}\t{parse:.1f}\t{seconds:.1f}\t{seconds / parse:.1f}\t{peak:.0f}",
             flush=True,

@@ -10,7 +10,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
-from arbtree.cluster.resources import peak_resident_bytes
+from arbtree.cluster.resources import allowed_cores, peak_resident_bytes
 from experiments.benchmarks.genome import splice_sites
 from experiments.benchmarks.peers import run_lightgbm
 from experiments.commands import ask, run_parts
@@ -65,7 +65,9 @@ def side_by_side(train: Path, test: Path, peer_mode: str) -> tuple[float, ...]:
 
 
 def _seconds(*module: str | Path) -> float:
-    return timed_command(shlex.join([sys.executable, "-m", *map(str, module)])).seconds
+    """On one core they are CPU seconds, which other work on the machine disturbs less."""
+    run = timed_command(shlex.join([sys.executable, "-m", *map(str, module)]))
+    return run.seconds if len(allowed_cores()) > 1 else run.cpu_seconds
 
 
 def peer_accuracy(test: Path) -> float:

@@ -236,7 +236,6 @@ def _grow_trees(
     nodes: np.ndarray,
 ) -> None:
     """Write a tree for each of `outputs` into [output, leaf] `nodes`."""
-    rate = settings.rate * (max(len(nodes) - 1, 1) / len(nodes))  # a softmax has one class to spare
     samples = [_sample(rows, gradients, output, subspace, settings, mix(~seed, output)) for output in outputs]
     trees = [plant(subspace.packing, sample, None, 1, limits, allreduce) for sample, _ in samples]
     for tree in trees:
@@ -249,7 +248,13 @@ def _grow_trees(
     grow(trees, criteria, subspace.packing, None, 1, limits)
     for at, output in enumerate(outputs):
         _write(
-            trees[at], subspace, criteria[at], gradients.outputs[output], rate, samples[at][1], nodes[output]
+            trees[at],
+            subspace,
+            criteria[at],
+            gradients.outputs[output],
+            settings.rate,
+            samples[at][1],
+            nodes[output],
         )
 
 

@@ -65,6 +65,6 @@ def test_ranks_that_each_copy_the_roots_rows_cannot_pool_their_memory():
     def fits(learner):
         layout = FeatureLayout((256,) * 500, (True,) * 500, 2)
         growing = MemoryPlan(layout, TreeSettings(parse_recipe(learner)), [8000] * 32, 32, 0.5)
-        return growing.fits(MemoryLimit(600_000_000, "the job's memory", sharers=32))
+        return growing.fits(MemoryLimit(300_000_000, "the job's memory", sharers=32))
 
     assert fits("cart") and not fits("forest")

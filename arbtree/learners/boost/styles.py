@@ -25,7 +25,7 @@ _NARROW = 64  # bytes of a row; of a wider one, a round sees only some
 
 @dataclass(frozen=True)
 class Style:
-    """One way to boost. The defaults are those for a given number of rounds, and are LightGBM's too."""
+    """One way to boost. The defaults are those for a given number of rounds."""
 
     rounds: int | None = None  # this and the next seven are the recipe's parameters
     leaves: int = 31

@@ -18,7 +18,7 @@ from arbtree.tree.union import Rule, SelectedRows
 MOST_MEMBERS = 128  # above this a node drops children, so that messages grow only with the tree's depth
 _FLOOR = 0.3  # what every row is wanted for, as a share of the mean hardness
 _LEAST_ROWS = 5000  # rows that a node judges by, or a leaf learns from, if there are so many
-_ROWS_PER_EVENT = 8  # a weighted sample of so many for each row outside the largest class is as good as all
+_ROWS_PER_EVENT = 12  # a weighted sample of so many for each row outside the largest class is as good as all
 _FEW = 0.25  # of all rows
 
 
@@ -56,18 +56,24 @@ class Auto(Merge):
 
     def join(self, task: Task, children: Sequence[Subtree]) -> Subtree:
         union, sizes = task.union, tuple(float(child.outline.rows) for child in children)
-        scorer = task.recalling(mean := Mean(tuple(child.model for child in children), sizes))
+        mean, seeks_hard_rows = (
+            Mean(tuple(child.model for child in children), sizes),
+            task.tree.strategy is Strategy.HARD_ROWS,
+        )
+        scorer = task.recalling(
+            children[0].model if seeks_hard_rows else mean
+        )  # one child can tell a hard row
         judge = Judge(_validation_rows(task, scorer), union.comm, task.recalling)
         alone = [Candidate("one child", child.model, child.members) for child in children]
         base = Candidate("mean", mean, sum(child.members for child in children))
-        if task.tree.strategy is Strategy.HARD_ROWS and not task.is_root:
+        if seeks_hard_rows and not task.is_root:
             return _subtree(task, judge.least_loss(alone), 0, children, judge)
         floor = _FLOOR * _difficulty(judge, mean)
         hard = union.select(_by_hardness(scorer, floor, lambda rows: ~task.holdout.holds(rows)), task.cap)
         if not hard.count:
             return _subtree(task, base, 0, children, judge)
         arbiter = Candidate("arbiter", task.fit(hard.weighted_up(), judge.own))
-        if task.tree.strategy is Strategy.HARD_ROWS:
+        if seeks_hard_rows:
             return _subtree(task, judge.best([arbiter, base]), hard.count, children, judge)
         base = judge.best(alone) if base.members >= MOST_MEMBERS else base
         candidates = [_corrected(task, base, hard, judge), arbiter, base]

@@ -42,7 +42,7 @@ def main(region: str) -> None:
         figures = {name: measure(command, folder) for name, command in commands(region).items()}
         print(f"{sum(ShardFolder(Path(folder, 'shards')).sizes):,} windows")
     print("command\tseconds\ttimes_gzip\tpeak_mb")
-    for name, (seconds, peak, _) in figures.items():
+    for name, (seconds, peak, *_) in figures.items():
         print(f"{name}\t{seconds:.2f}\t{seconds / figures['gzip -dc'].seconds:.1f}\t{peak:.0f}")
 
 

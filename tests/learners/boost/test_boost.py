@@ -37,7 +37,8 @@ def test_without_sampling_it_grows_the_trees_of_lightgbm(classes):
     rows = rows_of(codes, sample.labels, ordered=[True] * 7)
     settings = {"num_leaves": 6, "reg_lambda": 0, "min_data_in_bin": 1, "n_jobs": 1, "verbose": -1}
     peer = lightgbm.LGBMClassifier(n_estimators=4, **settings).fit(rows.numbers, rows.labels)
-    model = Boost(rounds=4, leaves=6, l2=0, sampling=0).fit(rows, 0)
+    rate = 0.1 if classes == 2 else 0.1 * (classes - 1) / classes  # LightGBM shortens a softmax's steps
+    model = Boost(rounds=4, leaves=6, l2=0, sampling=0, rate=rate).fit(rows, 0)
     np.testing.assert_allclose(model.probabilities(rows), peer.predict_proba(rows.numbers), atol=1e-3)
 
 
@@ -80,9 +81,9 @@ def test_a_few_nearly_weightless_rows_change_next_to_nothing():
 
 def test_a_sample_that_is_held_to_its_bound_still_aims_at_the_same_probabilities(monkeypatch):
     rows = noisy_rows(40_000)
-    whole = Boost(rounds=20).fit(rows, 0).probabilities(rows)
+    whole = Boost(rounds=20, rate=0.06).fit(rows, 0).probabilities(rows)
     monkeypatch.setattr("arbtree.learners.boost.styles._MOST_SAMPLE", 5000)
-    assert 0 < abs(Boost(rounds=20).fit(rows, 0).probabilities(rows) - whole).mean() < 0.02
+    assert 0 < abs(Boost(rounds=20, rate=0.06).fit(rows, 0).probabilities(rows) - whole).mean() < 0.02
 
 
 @given(any_rows(most=300), st.integers(1, 20))
