@@ -27,9 +27,13 @@ def in_mapped_files() -> Iterator[None]:
         _is_mapping.reset(token)
 
 
+def is_mapping() -> bool:
+    return _is_mapping.get()
+
+
 def zeros(shape: tuple[int, ...], kind: DTypeLike) -> np.ndarray:
     size = math.prod(shape) * np.dtype(kind).itemsize
-    if not (size and _is_mapping.get()):
+    if not (size and is_mapping()):
         return np.zeros(shape, kind)
     with writing_temporary_files(None), tempfile.TemporaryFile() as file:
         # In a sparse file, a full disk would later end the process with SIGBUS.

@@ -158,6 +158,9 @@ class Ability(enum.Flag):
     ALL = IN_PLACE | OUT_OF_CORE | SAMPLES_HARD_ROWS | DIVIDES_ROWS
 
 
+Saved = Callable[[], object]  # gives a value for the codec, if it is time to keep one
+
+
 class Monitor:
     """Follows a fit that goes by rounds. All members make each call. This one does nothing."""
 
@@ -165,8 +168,12 @@ class Monitor:
         """The last checkpoint of an earlier run of this fit, unless `check` raises DamagedError."""
         return None
 
-    def after_round(self, rounds: int, loss: float | None, checkpoint: Callable[[], object]) -> None:
-        """`loss` is the latest on the validation rows, and `checkpoint` gives a value for the codec."""
+    def restore_own(self, kind: type[T]) -> T | None:
+        """The same for the part that the member in this place kept for itself. It may be older."""
+        return None
+
+    def after_round(self, rounds: int, loss: float | None, checkpoint: Saved, own: Saved | None) -> None:
+        """`loss` is the latest on the validation rows. `checkpoint` is the same on all members."""
 
     def without_checkpoints(self) -> "Monitor":
         """For a short fit, which only some members may take part in."""
@@ -185,9 +192,12 @@ class ReportingMonitor(Monitor):
     def restore(self, kind: type[T], check: Callable[[T], None]) -> T | None:
         return self.inner.restore(kind, check)
 
-    def after_round(self, rounds: int, loss: float | None, checkpoint: Callable[[], object]) -> None:
+    def restore_own(self, kind: type[T]) -> T | None:
+        return self.inner.restore_own(kind)
+
+    def after_round(self, rounds: int, loss: float | None, checkpoint: Saved, own: Saved | None) -> None:
         self.report(rounds, loss)
-        self.inner.after_round(rounds, loss, checkpoint)
+        self.inner.after_round(rounds, loss, checkpoint, own)
 
     def without_checkpoints(self) -> Monitor:
         return ReportingMonitor(SILENT, self.report)

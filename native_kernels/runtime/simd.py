@@ -43,12 +43,35 @@ def route(_: Any, values: Any, members: Any, leaves: Any, start: Any, leaf: Any,
             byte = builder.select(upper, _look_up(builder, high, column), _look_up(builder, low, column))
             bit = _look_up(builder, bits, builder.lshr(value, _all(4)))
             member = builder.icmp_unsigned("!=", builder.and_(byte, bit), _all(0))
-            place = _vector_at(builder, leaves, row, _WIDTH)
-            now = builder.load(place, align=1)
-            moves = builder.and_(member, builder.icmp_unsigned("==", now, _spread(builder, leaf)))
-            builder.store(builder.select(moves, _spread(builder, right), now), place, align=1)
+            _move(builder, member, _vector_at(builder, leaves, row, _WIDTH), leaf, right)
 
     return types.void(values, members, leaves, types.intp, types.uint8, types.uint8), generate
+
+
+@intrinsic
+def route_run(
+    _: Any, values: Any, leaves: Any, start: Any, first: Any, more: Any, leaf: Any, right: Any
+) -> Any:
+    """`route` in half the steps, for the value `first` and the `more` after it. After 255 comes 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values, leaves = _data(context, builder, signature.args[:2], arguments[:2])
+        start, first, more, leaf, right = arguments[2:]
+        for part in range(0, LANES, _WIDTH):
+            row = builder.add(start, start.type(part))
+            value = builder.load(_vector_at(builder, values, row, _WIDTH), align=1)
+            member = builder.icmp_unsigned(
+                "<=", builder.sub(value, _spread(builder, first)), _spread(builder, more)
+            )
+            _move(builder, member, _vector_at(builder, leaves, row, _WIDTH), leaf, right)
+
+    return types.void(values, leaves, types.intp, *[types.uint8] * 4), generate
+
+
+def _move(builder: Any, member: Any, place: Any, leaf: Any, right: Any) -> None:
+    now = builder.load(place, align=1)
+    moves = builder.and_(member, builder.icmp_unsigned("==", now, _spread(builder, leaf)))
+    builder.store(builder.select(moves, _spread(builder, right), now), place, align=1)
 
 
 @intrinsic

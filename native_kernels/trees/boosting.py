@@ -15,7 +15,7 @@ from native_kernels.runtime.elementary import exp, log
 from native_kernels.runtime.hashing import mix
 from native_kernels.runtime.jit import allocating, inner, kernel
 from native_kernels.runtime.simd import LANES, flag_bits, lowest_bit, prefetch
-from native_kernels.trees.ensemble import TILE, Ensemble, add_trees
+from native_kernels.trees.ensemble import TILE, Ensemble, add_trees, runs_of
 from native_kernels.trees.grower import SPARE, GrowingTree, Limits, add_up, grow, plant
 from native_kernels.trees.histogram import Sample, clear
 from native_kernels.trees.leaf_values import leaf_values
@@ -61,7 +61,7 @@ class Gradients(NamedTuple):
     sums: np.ndarray  # int64, of all members: each output's mass of weighted absolute values, then the loss
     outputs: np.ndarray  # [output] the classes that get trees
     drawn: np.ndarray  # [row] uint32, scratch space
-    uses: np.ndarray  # [byte] how often recent rounds split on it
+    uses: np.ndarray  # [byte] float32, how often recent rounds split on it
     signs: np.ndarray  # [attribute] see Newton
 
 
@@ -117,6 +117,7 @@ def to_ensemble(nodes: np.ndarray) -> Ensemble:
 def _add_and_exponentiate(
     packing: Packing,
     trees: Ensemble,
+    runs: np.ndarray,
     rows: ScoredRows,
     tile: int,
     leaves: np.ndarray,
@@ -129,7 +130,7 @@ def _add_and_exponentiate(
         for values in following:
             for start in range(0, TILE, LANES):
                 prefetch(values[start:])
-    add_trees(packing, trees, rows.tiles[tile], scores, leaves)
+    add_trees(packing, trees, runs, rows.tiles[tile], scores, leaves)
     for row in range(TILE):
         tops[row] = scores[0, row]
     for label in range(1, len(scores)):
@@ -146,13 +147,15 @@ def _add_and_exponentiate(
 
 
 @allocating
-def _advance(packing: Packing, trees: Ensemble, rows: ScoredRows, gradients: Gradients) -> None:
+def _advance(
+    packing: Packing, trees: Ensemble, runs: np.ndarray, rows: ScoredRows, gradients: Gradients
+) -> None:
     """Add trees to the scores, and renew the gradients. Their masses are then those of this member."""
     leaves, totals = np.empty(TILE, np.uint8), np.empty(TILE, np.float32)
     powers = np.empty(rows.scores.shape[1:], np.float32)
     clear(gradients.sums)
     for tile in range(len(rows.tiles)):
-        _add_and_exponentiate(packing, trees, rows, tile, leaves, powers, totals)
+        _add_and_exponentiate(packing, trees, runs, rows, tile, leaves, powers, totals)
         _note_gradients(rows, gradients, tile, powers, totals)
 
 
@@ -172,12 +175,12 @@ def _note_gradients(
 
 
 @allocating
-def _advance_loss(packing: Packing, trees: Ensemble, rows: ScoredRows) -> int:
+def _advance_loss(packing: Packing, trees: Ensemble, runs: np.ndarray, rows: ScoredRows) -> int:
     """Add trees to the scores, and return the weighted sum of the log losses."""
     leaves, totals = np.empty(TILE, np.uint8), np.empty(TILE, np.float32)
     powers, scale, loss = np.empty(rows.scores.shape[1:], np.float32), LOSS_UNIT / rows.heaviest, 0
     for tile in range(len(rows.tiles)):
-        _add_and_exponentiate(packing, trees, rows, tile, leaves, powers, totals)
+        _add_and_exponentiate(packing, trees, runs, rows, tile, leaves, powers, totals)
         for row in range(TILE):
             totals[row] /= powers[np.uint32(rows.labels[tile, row]), row]
         for row in range(TILE):
@@ -207,8 +210,9 @@ def boost(
     for turn in range(len(nodes)):
         _note_uses(packing, pending, gradients.uses)
         added = to_ensemble(pending.reshape(-1, pending.shape[2]))
-        _advance(packing, added, rows, gradients)
-        gradients.sums[-1] = _advance_loss(packing, added, watched)
+        runs = runs_of(packing, added)
+        _advance(packing, added, runs, rows, gradients)
+        gradients.sums[-1] = _advance_loss(packing, added, runs, watched)
         if share.by_rows:
             allreduce_at(share.by_rows, gradients.sums)
         losses[turn], drawn = gradients.sums[-1], np.int64(mix(seed, first + turn))

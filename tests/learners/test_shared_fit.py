@@ -96,17 +96,22 @@ def test_mapped_files_change_nothing(as_if_large):
     assert codec.encode(mapped) == codec.encode(Boost(rate=0.5).fit(rows, 0))
 
 
-def test_a_fit_resumes_from_its_checkpoint_and_gives_the_same_bytes(as_if_large):
+@pytest.mark.parametrize("own_round", [None, 5, 7, 9])
+def test_a_fit_resumes_from_its_checkpoint_and_gives_the_same_bytes(as_if_large, own_round):
     class Keeper(Monitor):
-        kept, rounds = None, ()
+        kept, own, rounds = None, None, ()
+
+        def restore_own(self, kind):
+            return self.own
 
         def restore(self, kind, check):
             if self.kept:
                 check(self.kept)
             return self.kept
 
-        def after_round(self, rounds, loss, checkpoint):
+        def after_round(self, rounds, loss, checkpoint, own):
             self.rounds += (rounds,)
+            self.own = codec.decode(codec.encode(own())) if rounds == own_round else self.own
             self.kept = codec.decode(codec.encode(checkpoint())) if rounds == 7 else self.kept
 
     rows, keeper = weighted_rows(9000, 3, 0), Keeper()
@@ -114,6 +119,10 @@ def test_a_fit_resumes_from_its_checkpoint_and_gives_the_same_bytes(as_if_large)
     last, keeper.rounds = keeper.rounds[-1], ()
     assert codec.encode(Boost(rate=0.3).fit(rows, 0, monitor=keeper)) == codec.encode(whole)
     assert keeper.rounds == tuple(range(8, last + 1))
+    if own_round == 5:  # wrong scores show that they are used, but only for the rows that they are of
+        keeper.own = replace(keeper.own, arrays=tuple(array * 2 for array in keeper.own.arrays))
+        models = [Boost(rate=0.3).fit(each, 0, monitor=keeper) for each in (rows, rows[::-1])]
+        assert [codec.encode(model) == codec.encode(whole) for model in models] == [False, True]
 
 
 def test_a_member_that_fails_ends_those_inside_a_collective(as_if_large):

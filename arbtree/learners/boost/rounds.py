@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import native_kernels as kernels
-from arbtree.codec import Bytes, Doubles, stored
+from arbtree.codec import Bytes, Doubles, Floats, stored
 from arbtree.collective import Group, kernel_allreduce, own_share
+from arbtree.data.mapped import is_mapping
 from arbtree.data.rows import Rows
 from arbtree.errors import require
 from arbtree.learners.boost.model import BoostedTrees
@@ -28,6 +30,16 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 1 << 28  # of the trees that grow in step, and so share their collectives
 _RACED_ROUNDS = 200  # before which a slow start says little
 _STRIDE_CELLS, _LONGEST_STRIDE = 2_000_000, 32  # rows times classes, and rounds, in one call of the kernel
+
+
+@stored("boosting scores")
+@dataclass(frozen=True, eq=False)
+class _Scores:
+    """One member's."""
+
+    rows: int  # a checksum of their ids
+    rounds: int
+    arrays: tuple[Floats, ...]
 
 
 @dataclass(eq=False)
@@ -51,7 +63,7 @@ class Booster:
         self._priors = logs(totals / totals.sum())
         gradients = self.training.gradients(self.outputs, self.signs)
         self._state = self.training.scored(self._start), self.validation.scored(self._start), gradients
-        self.resume(self._blank(0))
+        self.resume(self._blank(0), None)
 
     @property
     def stride(self) -> int:
@@ -59,9 +71,17 @@ class Booster:
         cells = self.training.classes.count * len(self.training.classes.rows)
         return max(1, min(_STRIDE_CELLS // cells, _LONGEST_STRIDE))
 
-    def resume(self, nodes: np.ndarray) -> None:
-        """Start from [round, output, leaf] NODEs."""
+    def resume(self, nodes: np.ndarray, saved: _Scores | None) -> None:
+        """Start from [round, output, leaf] NODEs. Saved scores of the same rows spare running those again."""
         self._made, self._pending, self._rounds = [nodes], nodes, len(nodes)
+        if saved and saved.rounds <= len(nodes) and saved.rows == self._rows_checksum:
+            for array, values in zip(self._sums_of_trees(), saved.arrays, strict=True):
+                array.reshape(-1)[:] = values
+            self._pending = nodes[saved.rounds :]
+
+    def scores(self) -> _Scores:
+        arrays = tuple(array.reshape(-1) for array in self._sums_of_trees())
+        return _Scores(self._rows_checksum, self._rounds - len(self._pending), arrays)
 
     def grow(self, rounds: int) -> np.ndarray:
         """The validation rows' weighted sum of losses, before each of so many more rounds."""
@@ -83,6 +103,15 @@ class Booster:
         """Those of the first rounds."""
         priors = np.zeros_like(self._priors) if self.init else self._priors
         return BoostedTrees.of(priors[0], self.nodes()[:rounds].reshape(-1, self.limits.leaves))
+
+    def _sums_of_trees(self) -> tuple[np.ndarray, ...]:
+        """All that the kernel keeps of the rounds so far."""
+        rows, watched, gradients = self._state
+        return rows.scores, watched.scores, gradients.uses
+
+    @cached_property
+    def _rows_checksum(self) -> int:
+        return zlib.crc32(self.validation.rows.ids.data, zlib.crc32(self.training.rows.ids.data))
 
     def _start(self, rows: Rows) -> np.ndarray:
         return scores_of(self.init.probabilities(rows)) if self.init and len(rows) else self._priors
@@ -129,6 +158,7 @@ def boost_in_step(
             len(last.curve),
             last.curve[-1] if last.is_early else None,
             lambda: _Checkpoint(first.nodes().view(np.uint8).reshape(-1), np.array(stoppings[0].curve)),
+            None if is_mapping() else first.scores,  # saving them takes a copy in memory
         )
 
 
@@ -144,7 +174,9 @@ def _resume(booster: Booster, monitor: Monitor) -> np.ndarray:
 
     if not (saved := monitor.restore(_Checkpoint, check)):
         return np.empty(0)
-    booster.resume(saved.nodes.view(none.dtype).reshape(len(saved.curve), *none.shape[1:]))
+    booster.resume(
+        saved.nodes.view(none.dtype).reshape(len(saved.curve), *none.shape[1:]), monitor.restore_own(_Scores)
+    )
     return saved.curve
 
 

@@ -67,7 +67,7 @@ class Weighted:
             keys[first : first + len(block)] = uniform_hashes(0, block.ids) * 2.0**32
             first += len(block)
         values, drawn = zeros((len(outputs), padded), np.float32), zeros((padded,), np.uint32)
-        sums, uses = np.zeros(len(outputs) + 1, np.int64), np.zeros(self.rows.layout.width)
+        sums, uses = np.zeros(len(outputs) + 1, np.int64), np.zeros(self.rows.layout.width, np.float32)
         return kernels.trees.boosting.Gradients(
             self.rows.packed, keys, values, sums, outputs, drawn, uses, signs
         )
