@@ -104,7 +104,7 @@ def test_a_sample_of_the_held_out_rows_stands_for_all_of_them(monkeypatch):
     [
         ("boost", 10_000_000, 0.4, None, Strategy.ONE_MODEL, 10_000_000),
         ("boost", 500_000, 0.005, None, Strategy.ONE_MODEL, 500_000),
-        ("boost", 6_400_000, 0.01, None, Strategy.HARD_ROWS, 768_000),
+        ("boost", 6_400_000, 0.01, None, Strategy.HARD_ROWS, 512_000),
         ("standardize | boost", 6_400_000, 0.001, None, Strategy.HARD_ROWS, 250_000),
         ("boost", 6_400_000, 0.4, 1, Strategy.ARBITERS, 200_000),
         ("mix(boost, cart)", 6_400_000, 0.001, None, Strategy.ARBITERS, 250_000),

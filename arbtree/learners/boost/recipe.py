@@ -39,7 +39,7 @@ class Boost(Corrector):
     )
     rate: float | None = parameter(
         None,
-        "the learning rate; 0.1 with `rounds`, and else up to 0.3 on large data",
+        "the learning rate; 0.1 with `rounds`, and else from 0.05 to 0.3, as suits the data",
         float,
         (1e-4, 1),
         (0.03, 0.3),

@@ -60,9 +60,11 @@ def one_style(classes: ClassWeights, layout: FeatureLayout) -> Style:
     events = classes.totals.sum() - classes.totals.max()
     # Among rare events a leaf's hessian is tiny and its step wild. Damping pays, given more rounds.
     is_damped = events < 0.02 * classes.totals.sum()
+    # Where one class has nearly all rows, its tree and a rare class's both take the same step.
+    halving = 2 if is_damped and np.count_nonzero(classes.rows) > 2 else 1
     return Style(
         leaves=round(Style.leaves * growth**0.75),
-        rate=round(Style.rate * growth**0.4, 2),
+        rate=round(Style.rate * growth**0.4 / halving, 2),
         l2=float(np.clip(events / 100, 1, 100)) if is_damped else Style.l2,
         bins=64,
         width=max(_NARROW, 4 * math.sqrt(layout.width)),
@@ -74,7 +76,7 @@ def two_styles(classes: ClassWeights, layout: FeatureLayout) -> tuple[Style, Sty
     base = one_style(classes, layout)
     leaves = round(np.clip(math.sqrt(classes.count) / 6, 6, base.leaves))
     work = classes.count * len(classes.rows[classes.rows > 0]) / SMALL
-    base = replace(base, rate=max(base.rate, round(Style.rate * math.sqrt(np.clip(work, 1, 4)), 2)))
+    base = replace(base, rate=round(base.rate * math.sqrt(np.clip(work, 1, 4)), 2))
     exact = replace(base, leaves=leaves, bins=Style.bins, bagging=0.5)
     random = replace(base, leaves=max(24, 2 * leaves), columns=0.25, bins=max(16, leaves), bagging=0.4)
     return exact, random

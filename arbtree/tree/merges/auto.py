@@ -18,7 +18,7 @@ from arbtree.tree.union import Rule, SelectedRows
 MOST_MEMBERS = 128  # above this a node drops children, so that messages grow only with the tree's depth
 _FLOOR = 0.3  # what every row is wanted for, as a share of the mean hardness
 _LEAST_ROWS = 5000  # rows that a node judges by, or a leaf learns from, if there are so many
-_ROWS_PER_EVENT = 12  # a weighted sample of so many for each row outside the largest class is as good as all
+_ROWS_PER_EVENT = 8  # a weighted sample of so many for each row outside the largest class is as good as all
 _FEW = 0.25  # of all rows
 
 
