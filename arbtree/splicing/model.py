@@ -128,15 +128,21 @@ class SiteModel(Model):
     def cost(self, layout: FeatureLayout) -> float:
         return 4.0 * first_pass.WIDTH
 
-    def score(self, found: Candidates) -> tuple[np.ndarray, np.ndarray, LikelySites]:
+    def score(
+        self, found: Candidates, wanted: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, LikelySites]:
         """Each candidate's log-odds, which are the likely ones, and those as `LikelySites`.
 
         A site in a flank gets only the passes that the sites and junctions of its stretch depend on.
+        Where some are flagged as `wanted`, only those get the last pass.
         """
         scores, likely, sites = self.screen(found)
         near, reach = found[likely], kernels.exons.NEIGHBOUR_REACH
         for number in range(len(self.passes)):
-            self.rescore(sites, number, np.flatnonzero(near.within((PASSES - 1 - number) * reach + 2)))
+            due = near.within((PASSES - 1 - number) * reach + 2)
+            if number == PASSES - 1 and wanted is not None:
+                due = wanted[likely]
+            self.rescore(sites, number, np.flatnonzero(due))
         scores[likely] = sites.scores[:, len(self.passes)]
         return scores, likely, sites
 

@@ -37,10 +37,17 @@ _UNKNOWN = np.zeros(1, np.uint8)
 _HUMAN_BASE_RATE = 0.002  # of chromosome 19, for a model that has none stored
 _SPSC_LOWEST, _SPSC_HIGHEST = -5, 13  # as minisplice writes them
 
+Wanted = Callable[[Candidates], np.ndarray]  # flags those to score, none of them far into a flank
+
+
+def _in_stretches(found: Candidates) -> np.ndarray:
+    """With the two places before each, whose junctions may lie in it."""
+    return found.within(2)
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    found: Candidates  # those of the stretches, and of the two places before each
+    found: Candidates
     probabilities: np.ndarray
     sites: LikelySites | None = None
 
@@ -69,9 +76,9 @@ class WindowScorer:
     def allele_flank(self) -> int:
         return self.flank
 
-    def score(self, stretches: Sequence[Stretch]) -> Scored:
+    def score(self, stretches: Sequence[Stretch], wanted: Wanted = _in_stretches) -> Scored:
         found, schema = StretchBatch(stretches, self.flank).candidates(GT_AG), self.tree.schema
-        found = found[found.within(2)]
+        found = found[wanted(found)]
         shares = self.tree.model.probabilities(found.rows(schema)) if found else np.empty((0, len(CLASSES)))
         return Scored.guarded(found, shares[np.arange(len(found)), labels_in(schema)[found.classes]])
 
@@ -93,9 +100,9 @@ class ContextScorer:
     def flank(self) -> int:
         return flank()
 
-    def score(self, stretches: Sequence[Stretch]) -> Scored:
+    def score(self, stretches: Sequence[Stretch], wanted: Wanted = _in_stretches) -> Scored:
         found = StretchBatch(stretches, GAP).candidates(GC_TOO)
-        (scores, _, sites), own = self.model.score(found), found.within(2)
+        scores, _, sites = self.model.score(found, own := wanted(found))
         return Scored.guarded(found[own], probabilities_of(scores[own]), sites)
 
     def score_alleles(

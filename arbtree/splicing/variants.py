@@ -179,11 +179,17 @@ def largest_changes(scorer: Scorer, distance: int, batch: AlleleBatch) -> tuple[
     largest, offsets = np.zeros((4 * count, 2)), np.zeros((4 * count, 2), np.int64)
     if count:
         origins, places, ref_lengths, alt_lengths, same_last = batch.table.T
-        shifts, reference = alt_lengths - ref_lengths, scorer.score(batch.reference)
+        shifts, lows = alt_lengths - ref_lengths, spread(origins, places - distance - 2)
+
+        def pairs(found: Candidates) -> tuple[np.ndarray, np.ndarray]:
+            """Of an allele and a candidate near it."""
+            return between(spread(found.stretch, found.places), lows, lows + ref_lengths + 2 * distance + 4)
+
+        reference = scorer.score(
+            batch.reference, lambda found: np.bincount(pairs(found)[1], minlength=len(found)) > 0
+        )
         changed = scorer.score_alleles(batch.alleles, reference, origins, shifts)
-        lows = spread(origins, places - distance - 2)
-        line = spread(reference.found.stretch, reference.found.places)
-        owners, near = between(line, lows, lows + ref_lengths + 2 * distance + 4)
+        owners, near = pairs(reference.found)
         before = _by_site(reference.found[near], owners, reference.found.places[near], places)
         found, own = changed.found, changed.found.stretch
         ref_ends = (places + ref_lengths - same_last)[own]  # of the bases that differ
