@@ -72,7 +72,7 @@ def _scores(model: Model, origins: Origins) -> _Output:
         case DecisionTree():
             logs = np.log(np.maximum(model.shares, _LEAST_PROBABILITY), dtype=float)
             tree = replace(flat_trees.decision_tree(model), values=logs.ravel())
-            return _of_trees(TreeSum([tree], 1, origins), lambda rows: logs[model.leaves_of(rows)])
+            return _of_trees(TreeSum(tree, 1, origins), lambda rows: logs[model.leaves_of(rows)])
         case Corrected():
             start = _log(_probabilities(model.base, origins), FLOOR)
             return _sum([start, _scores(model.trees, origins)], [1, 1])
@@ -89,7 +89,7 @@ def _scores(model: Model, origins: Origins) -> _Output:
 def _probabilities(model: Model, origins: Origins) -> _Output:
     match model:
         case DecisionTree():
-            return _of_trees(TreeSum([flat_trees.decision_tree(model)], 1, origins), model.probabilities)
+            return _of_trees(TreeSum(flat_trees.decision_tree(model), 1, origins), model.probabilities)
         case ForestModel():
             return _of_trees(TreeSum(*flat_trees.forest_trees(model), origins), model.probabilities)
         case Constant():

@@ -42,8 +42,7 @@ def _gains(model: Model | None, origins: Origins) -> Iterator[tuple[np.ndarray, 
         case DecisionTree():
             yield origins.columns[model.attribute], _gini_gains(model.leaf, flat_trees.decision_tree(model))
         case ForestModel():
-            (_, *trees), _ = flat_trees.forest_trees(model)
-            for voter, tree in zip(model.trees, trees, strict=True):
+            for voter, tree in zip(model.trees, flat_trees.voters(model), strict=True):
                 yield origins.columns[tree.attribute], _gini_gains(voter.leaf, tree)
         case Piped():
             yield from _gains(model.model, origins.after(model.mapping))
@@ -62,11 +61,11 @@ def _members(model: Corrected | Mean | Arbitration) -> tuple[Model | None, ...]:
     return model.members if isinstance(model, Mean) else (model.base, model.trees)
 
 
-def _gini_gains(leaf: np.ndarray, tree: flat_trees.FlatTree) -> np.ndarray:
+def _gini_gains(leaf: np.ndarray, tree: flat_trees.FlatTrees) -> np.ndarray:
     """[split] the fall in impurity, times the weight, of a tree whose leaves hold class shares."""
     covers = covers_of(tree)
     shares = np.zeros((len(covers), tree.classes.max() + 1))
-    shares[np.arange(len(covers)).repeat(np.diff(tree.firsts)), tree.classes] = tree.values
+    shares[np.arange(len(covers)).repeat(tree.entries), tree.classes] = tree.values
     nodes = kernels.trees.classification.climb(leaf, shares * covers[:, None])
     return kernels.trees.pruning.gains(nodes, nodes, 0.0)
 

@@ -1,6 +1,5 @@
 """The trees inside a model, and the table's columns behind their attributes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from arbtree.learners.recipe import Model
 from arbtree.learners.transform import Mapping, Unchanged
 from arbtree.learners.transforms.selection import Selected
 from arbtree.learners.transforms.target_statistics import ValueStatistics
-from arbtree.serving.flat_trees import FlatTree
+from arbtree.serving.flat_trees import FlatTrees
 
 
 def last_boosting(model: Model) -> BoostedTrees | None:
@@ -63,31 +62,26 @@ class Origins:
         raise NoTreesError("its pipeline transforms the columns")
 
 
-def covers_of(tree: FlatTree) -> np.ndarray:
+def covers_of(trees: FlatTrees) -> np.ndarray:
     """[leaf], all above 0."""
-    if len(tree.covers) == 0:
+    if len(trees.covers) < len(trees.entries):
         raise NoTreesError("it is from release 0.1.0, which did not record the sizes of leaves")
-    return np.maximum(tree.covers.astype(float), 1e-30)
+    return np.maximum(trees.covers.astype(float), 1e-30)
 
 
 class TreeSum:
     """The sum of some trees' values for each class, divided by `divisor`, with the columns as players."""
 
-    def __init__(self, trees: Sequence[FlatTree], divisor: float, origins: Origins) -> None:
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([getattr(tree, name) for tree in trees])
-
-        self.splits, self._attribute = sum(len(tree.attribute) for tree in trees), joined("attribute")
-        covers = [covers_of(tree) for tree in trees]
-        entries = np.concatenate([np.diff(tree.firsts) for tree in trees])
-        labels, values = joined("classes").astype(np.int32), joined("values").astype(float) / divisor
-        shares = np.concatenate([own / own.sum() for own in covers]).repeat(entries)
+    def __init__(self, trees: FlatTrees, divisor: float, origins: Origins) -> None:
+        self.splits, self._attribute = len(trees.attribute), trees.attribute
+        covers, owners = covers_of(trees), trees.tree_of_leaf
+        labels, values = trees.classes.astype(np.int32), trees.values.astype(float) / divisor
+        shares = (covers / np.bincount(owners, covers)[owners]).repeat(trees.entries)
         # [class] the sum where no column is known
         self.expected = np.bincount(labels, shares * values, len(origins.schema.classes))
-        starts = np.cumsum([0, *(len(tree.attribute) for tree in trees)])
-        self._edges = kernels.trees.shapley.edges_of(starts, joined("children"), np.concatenate(covers))
+        self._edges = kernels.trees.shapley.edges_of(trees.starts, trees.children, covers)
         players = origins.columns[self._attribute].astype(np.int32)
-        self._nodes = joined("members"), players, np.r_[0, entries.cumsum()], labels, values
+        self._nodes = trees.members, players, trees.firsts, labels, values
         self._columns = len(origins.schema.columns)
         longest = min(self._edges.depth.max(), len(np.unique(players)))  # the most players on a path
         points, weights = np.polynomial.legendre.leggauss(max((longest + 1) // 2, 1))

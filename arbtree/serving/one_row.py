@@ -24,7 +24,7 @@ from arbtree.learners.ensembles.vote import Mean
 from arbtree.learners.numerics.scores import scores_of, softmax
 from arbtree.learners.recipe import Model
 from arbtree.learners.trees.forest import ForestModel
-from arbtree.serving.flat_trees import FlatTree, boosted_trees, forest_trees
+from arbtree.serving.flat_trees import FlatTrees, boosted_trees, forest_trees
 from arbtree.serving.reading import ColumnReader, EncodedColumn, readers_and_model
 from arbtree.splicing.thresholds import confined_probabilities
 from arbtree.tree.trained import TrainedTree
@@ -172,24 +172,9 @@ def _scorer(model: Model, layout: FeatureLayout) -> Callable[[Rows], np.ndarray]
     return model.probabilities
 
 
-def _adder(trees: Sequence[FlatTree], layout: FeatureLayout) -> Callable[..., np.ndarray]:
-    """The kernel `add_leaf_values`, given the trees end to end."""
-    roots, splits, firsts = [], [], [np.zeros(1, np.int64)]
-    earlier_splits = earlier_leaves = 0
-    for tree in trees:
-        nodes = np.r_[tree.root, tree.children.ravel()]
-        nodes = np.where(nodes < 0, nodes - earlier_leaves, nodes + earlier_splits)
-        roots.append(nodes[0])
-        splits.append(np.c_[nodes[1:].reshape(-1, 2), layout.packing.byte[tree.attribute]])
-        firsts.append(tree.firsts[1:] + firsts[-1][-1])
-        earlier_splits += len(tree.attribute)
-        earlier_leaves += len(tree.firsts) - 1
-    return partial(
-        kernels.one_row.add_leaf_values,
-        np.array(roots, np.int32),
-        np.concatenate(splits, dtype=np.int32),
-        np.concatenate([tree.members for tree in trees]),
-        np.concatenate(firsts),
-        np.concatenate([tree.classes for tree in trees], dtype=np.int32),
-        np.concatenate([tree.values for tree in trees]),
-    )
+def _adder(trees: FlatTrees, layout: FeatureLayout) -> Callable[..., np.ndarray]:
+    """The kernel `add_leaf_values`, given the trees."""
+    roots, children = trees.links()
+    splits = np.ascontiguousarray(np.c_[children, layout.packing.byte[trees.attribute]], np.int32)
+    leaves = trees.firsts, trees.classes.astype(np.int32), trees.values
+    return partial(kernels.one_row.add_leaf_values, roots.astype(np.int32), splits, trees.members, *leaves)

@@ -159,12 +159,12 @@ def _probabilities(graph: Graph, features: SplitInputs, model: Model) -> str:
             correction = tree_sums(graph, features, flat_trees.boosted_trees(model.trees))
             return graph.add("Softmax", graph.add("Add", scores_of(model.base), correction))
         case DecisionTree():
-            return tree_sums(graph, features, [flat_trees.decision_tree(model)])
+            return tree_sums(graph, features, flat_trees.decision_tree(model))
         case ForestModel():
             trees, divisor = flat_trees.forest_trees(model)
             return weighted_sum([tree_sums(graph, features, trees)], [1 / divisor])
         case Constant():
-            return tree_sums(graph, features, [flat_trees.constant_tree(model.shares)])
+            return tree_sums(graph, features, flat_trees.constant_tree(model.shares))
         case Pool():
             return graph.add("Softmax", weighted_sum([*map(scores_of, model.members)], model.weights))
         case Mean() if type(model) is Mean:
