@@ -1,6 +1,7 @@
 """The Python interface: a scikit-learn estimator, on the same code as the command line."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ from arbtree.data.tables.cells import listed
 from arbtree.data.tables.readers.arrays import is_array
 from arbtree.data.tables.reading import MAX_SHARDS, Sharding
 from arbtree.errors import UserError as UserError
+from arbtree.inspection.importance import gain_shares
+from arbtree.inspection.trees import NoTreesError
 from arbtree.learners.notation import parse_recipe
 from arbtree.serving.predictor import Predictor
 from arbtree.serving.reading import stream_warnings
@@ -41,6 +44,8 @@ from arbtree.training.job import TrainingJob
 from arbtree.tree.grow import leaf_a_shard
 from arbtree.tree.settings import AUTO, MERGES, TreeSettings
 from arbtree.tree.trained import load_tree
+
+_TYPE_OPTION = re.compile(r" --(missing|categorical|numeric|decimal|date-format)\b")
 
 
 class InputError(UserError, ValueError):
@@ -72,6 +77,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray
         Only where the training data named its columns.
+    feature_importances_ : ndarray
+        Only for tree models.
     """
 
     def __init__(
@@ -99,12 +106,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `(X, y)` or `(X, y, sample_weight)`: rows that stop boosting, and are never learned from.
         """
         with _as_input_error():
+            if isinstance(X, str | os.PathLike) or isinstance(y, str):
+                raise UserError(
+                    "fit takes data, and no name of a file or a column. Read the table, as with "
+                    "frame = pandas.read_csv(path), and take the labels out with y = frame.pop(column)."
+                )
             settings, comm = self._settings(), Communicator(cores=self._cores())
             frame = Frame.of(X).labelled(y, sample_weight, groups)
             shards, notes = frame.sharded(Sharding(self.shards, seed=settings.seed), comm.cores)
             held_out = (
                 None if validation is None else _validation_rows(validation, frame, shards.schema, notes)
             )
+            if isinstance(name := getattr(y, "name", None), str) and name in frame.features:
+                notes.append(
+                    f"X has a column {name!r}, which is y's name too. If it is the label, drop it from X"
+                )
             for note in notes:
                 warnings.warn(note, stacklevel=2)
             job = TrainingJob(shards, leaf_a_shard, settings, Checkpoints(), False, tuner_of=SiteHoldOut.of)
@@ -142,6 +158,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self._predictor.columns
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the gain of all splits, as `arbtree explain` gives it. 0 if left out."""
+        check_is_fitted(self)
+        tree = self._predictor.tree
+        try:
+            if tree.schema.bundled:
+                raise NoTreesError("its rare features are bundled")
+            shares = dict(zip(tree.schema.inputs, gain_shares(tree.model, tree.schema), strict=True))
+        except NoTreesError as reason:
+            raise AttributeError(
+                f"The model has no feature_importances_: {reason}. Use scikit-learn's permutation_importance."
+            ) from None
+        return np.array([shares.get(name, 0.0) for name in self._features])
+
     def _settings(self) -> TreeSettings:
         if not isinstance(self.learner, str):
             raise UserError(f"learner is a recipe's text, such as 'boost(leaves=63)', not {self.learner!r}.")
@@ -170,7 +201,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return int(min(jobs, core_share()) if jobs > 0 else max(1, core_share() + 1 + jobs))
 
     def _fitted(self, predictor: Predictor, features: Sequence[str], has_names: bool) -> Self:
-        self._predictor = predictor
+        self._predictor, self._features = predictor, features
         self._class_order = np.argsort(self._predictor.labels)
         self.classes_ = self._predictor.labels[self._class_order]
         self.n_features_in_ = len(features)
@@ -187,7 +218,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         try:
             probabilities, notes = self._predictor.score(data, self._cores)
         except UserError as error:
-            raise InputError(error) from None
+            raise _input_error(error) from None
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return probabilities
@@ -210,7 +241,16 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise InputError(error) from None
+        raise _input_error(error) from None
+
+
+def _input_error(error: UserError) -> InputError:
+    """The readers' messages name options, which Python does not have."""
+    remedy = (
+        " Such options are the command line's. In Python, convert the column first, as with "
+        "pandas.to_numeric, pandas.to_datetime or astype('category')."
+    )
+    return InputError(f"{error}{remedy if _TYPE_OPTION.search(str(error)) else ''}")
 
 
 def _validation_rows(given: Any, training: Frame, schema: Schema, notes: list[str]) -> Rows:

@@ -62,6 +62,28 @@ def test_a_frame_gives_the_bytes_that_train_gives(arbtree, rows, form):
     assert saved(Classifier(QUICK).fit(form(X), y)) == Path("model.arb").read_bytes()
 
 
+def test_feature_importances_are_those_of_explain_in_the_order_of_the_features(arbtree, rows):
+    X, y = rows
+    with pytest.warns(UserWarning, match="ids"):
+        model = Classifier(QUICK).fit(X.assign(case_id=np.arange(len(X)) * 3).iloc[:, ::-1], y)
+    model.save("model.arb")
+    shares = {
+        each["name"]: each["importance"] for each in arbtree("explain", "model.arb", "--json").json["columns"]
+    }
+    assert model.feature_importances_.tolist() == [0, shares["pet"], shares["noise"], shares["dose"]]
+    assert not hasattr(Classifier("bayes").fit(X, y), "feature_importances_")
+
+
+def test_slips_in_a_notebook_get_a_remedy_in_python(rows):
+    X, y = rows
+    with pytest.warns(UserWarning, match="drop it from X"):
+        Classifier(QUICK).fit(X.assign(outcome=y), y)
+    with pytest.raises(ValueError, match=r"frame\.pop"):
+        Classifier(QUICK).fit(X, "outcome")
+    with pytest.raises(ValueError, match=r"pandas\.to_numeric"):
+        Classifier(QUICK).fit(X.assign(noise=["unknown", *X.noise[1:]]), y)
+
+
 def test_weights_groups_and_a_whole_tree_give_the_bytes_that_train_gives(arbtree, table, rows):
     table[["dose", "noise", "pet", "outcome", "w", "ward"]].to_parquet("table.parquet")
     options = "--label outcome --weight w --group ward --learner cart --merge different --shards 4 --seed 7"

@@ -209,7 +209,7 @@ def checkpoints_for(output: Path, key: tuple[object, ...], comm: Communicator) -
     if output.exists() and not output.is_file():  # such as /dev/null
         return Checkpoints()
     if checkpoints.exists():
-        report.note(f"Resuming from the nodes that an earlier run saved in {checkpoints.folder}.")
+        report.note(f"Resuming from what an earlier run saved in {checkpoints.folder}.")
     return checkpoints
 
 

@@ -112,7 +112,11 @@ class Probe:
         gaps, known = np.flatnonzero(np.isnan(numbers)), np.sort(numbers[~np.isnan(numbers)])
         if len(values := np.unique(known)) > _MOST_VALUES:
             values = np.unique(known[(np.arange(1, 2 * _MOST_VALUES, 2) * len(known)) // (2 * _MOST_VALUES)])
-        shown = as_iso(values).to_pylist() if isinstance(kind, DateColumn) else values.tolist()
+        shown = values.tolist()
+        if isinstance(kind, DateColumn):
+            shown = [
+                text.removesuffix(".000").removesuffix(" 00:00:00") for text in as_iso(values).to_pylist()
+            ]
         donors = [int((numbers == value).argmax()) for value in values]
         return dict(zip(donors, shown, strict=True)) | dict.fromkeys(gaps[:1].tolist())
 

@@ -67,10 +67,7 @@ def explain(
     """
     tree = load_tree(model, trust)
     names = [each.name for each in tree.schema.columns]
-    if column and column not in names:
-        raise UserError(
-            f"The model has no column {column!r}. {suggestion(column, names) or '`arbtree show` lists them.'}"
-        )
+    column = column and _column_named(column, names)
     if column and not data:
         raise click.UsageError("--column averages over rows. Name a table or a shard folder as DATA.")
     with options.figure_for(plot if comm.is_leader else None, filter(None, [model, data]), force) as figure:
@@ -85,6 +82,18 @@ def explain(
             method, importances = "permutation", _permutation_importances(probe, seed, comm)
         if comm.is_leader:
             _report_importances(method, {"name": names, **importances}, figure, as_json)
+
+
+def _column_named(typed: str, names: Sequence[str]) -> str:
+    """As for the options of a table, its case and spacing may differ."""
+    from arbtree.data.tables.cells import by_normal_form, normal_form
+
+    match [typed] if typed in names else by_normal_form(names).get(normal_form(typed)):
+        case [name]:
+            return name
+    raise UserError(
+        f"The model has no column {typed!r}. {suggestion(typed, names) or '`arbtree show` lists them.'}"
+    )
 
 
 def _gain_shares(tree: TrainedTree, path: Path) -> np.ndarray:
@@ -180,4 +189,4 @@ def _report_effect(
     if as_json:
         report.as_json({"column": name, "effect": [dict(zip(header, row, strict=True)) for row in rows]})
     else:
-        report.table(header, rows)
+        report.table(header, [["(missing)" if value is None else value, *shares] for value, *shares in rows])

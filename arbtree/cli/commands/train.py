@@ -44,10 +44,11 @@ _EXAMPLES = options.example(
 @training.run_options("model.arb")
 @click.pass_obj
 def train(comm: Communicator, **given: Any) -> None:
-    """Grow an arbiter tree.
+    """Train a classifier, as an arbiter tree where that pays.
 
-    DATA is a shard folder (default ./shards), or a table, which is sharded on the fly. The model depends
-    on the shards, the options and the seed, and never on the number of ranks.
+    DATA is a shard folder (default ./shards) or a table: one file, or a folder of parts. `arbtree shard`
+    joins several files. The model depends on the shards, the options and the seed, and never on the
+    number of ranks.
     """
     settings = TreeSettings(
         **{field.name: given.pop(field.name) for field in dataclasses.fields(TreeSettings)}

@@ -38,7 +38,8 @@ def printer(settings: Sequence[Row], as_json: bool, more: Sequence[str] = ()) ->
 
 def conclude(rows: Sequence[Row]) -> None:
     criterion, fold = rows[0]["criterion"], rows[0]["fold"]
-    if any(row["merge"] == AUTO and row["largest_arbiter_share"] == 1 for row in rows):
+    compares_trees = {*varied(rows)} - {"learner", "seed"}
+    if compares_trees and any(row["merge"] == AUTO and row["largest_arbiter_share"] == 1 for row in rows):
         report.note("Under --merge auto, one learner saw every row. --cap 1 tests the merging alone.")
     if fold:
         report.note(

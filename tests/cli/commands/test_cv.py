@@ -262,3 +262,9 @@ def test_a_setting_scores_the_same_beside_one_that_fits_a_single_model(arbtree):
     (alone,) = rows_of(arbtree(*arguments, "1"))
     assert single["largest_arbiter_share"] == 1
     assert capped["log_loss"] == alone["log_loss"]
+
+
+def test_only_a_sweep_over_trees_is_told_that_one_learner_saw_every_row(arbtree):
+    Path("t.csv").write_text("dose,well\n" + "".join(f"{row * 7 % 50},{row % 3 > 0}\n" for row in range(90)))
+    command = "cv", "t.csv", "--learner", "boost(rounds=[1, 2])", "--folds", 2, "--shards"
+    assert ["--cap 1" in arbtree(*command, shards).stderr for shards in ("2", "2,3")] == [False, True]

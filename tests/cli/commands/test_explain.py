@@ -38,6 +38,13 @@ def test_an_effect_is_the_mean_prediction_with_the_column_set_to_each_value(arbt
         assert point["p_yes"] == pytest.approx(pd.read_csv("p.csv").p_yes.mean(), abs=1e-7)
 
 
+def test_an_effect_takes_its_column_in_any_case_and_spells_out_dates_and_gaps(arbtree):
+    Path("t.csv").write_text("Paid On,late\n" + "2024-01-31,no\n2024-02-29 12:30:00,yes\n,yes\n" * 9)
+    assert arbtree("train", "t.csv", "--learner", "boost(rounds=2)").status == 0
+    lines = arbtree("explain", "model.arb", "t.csv", "--column", "paid on").output.splitlines()
+    assert [line.split("\t")[0] for line in lines[1:]] == ["2024-01-31", "2024-02-29 12:30:00", "(missing)"]
+
+
 def test_ranks_give_the_same_importances_and_contributions(arbtree, mpirun, claims):
     assert arbtree("shard", "test.csv", "--shards", 3).status == 0
     importances = arbtree("explain", "model.arb", "test.csv", "--rows", 500).output

@@ -104,3 +104,10 @@ def test_a_file_sorted_by_class_trains_a_model_that_knows_all_classes(arbtree):
 def test_names_and_labels_cannot_steer_the_terminal(arbtree):
     Path("table.csv").write_text("\x1b[2Jx,y\n1,\x1b[31ma\n2,b\n")
     assert "\x1b" not in arbtree("shard", "table.csv").stderr
+
+
+def test_a_label_that_most_rows_lack_is_pointed_out(arbtree, tmp_path):
+    for blanks, is_noted in (1, False), (3, True):
+        (tmp_path / "t.csv").write_text("churned,notes\n" + ("yes,vip\nno,late\n" + "no,\n" * blanks) * 9)
+        result = arbtree("shard", "t.csv")
+        assert (result.status, "most rows have no 'notes'" in result.stderr) == (0, is_noted)

@@ -28,6 +28,7 @@ from arbtree.data.tables.inference.inferred import InferredTable
 from arbtree.data.tables.inference.kinds import spelling_notes
 from arbtree.data.tables.inference.labels import LABEL_NAMES, check_header, find_classes
 from arbtree.data.tables.inference.number_statistics import ID_NAME
+from arbtree.data.tables.inference.roles import NO_LABEL
 from arbtree.data.tables.table import Table
 from arbtree.errors import UserError
 
@@ -117,4 +118,8 @@ def _check_columns(inferred: InferredTable, columns: list[Column], assumptions: 
     if named and normal_form(label) not in LABEL_NAMES:
         assumptions.notes.append(
             f"the label is {quoted(label)}; if it should be {quoted(named[0])}, add --label"
+        )
+    elif inferred.left_out[NO_LABEL] > inferred.rows:
+        assumptions.notes.append(
+            f"most rows have no {quoted(label)} and are left out; if the class is another column, add --label"
         )
