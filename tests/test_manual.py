@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pandas  # noqa: F401  before a command in this process tells Arrow that there is none
 import pytest
 
 from arbtree.cli.main import COMMANDS
