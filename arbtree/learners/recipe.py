@@ -230,6 +230,10 @@ class Recipe(Declared, ABC):
         """The recipe that is fitted, with any columns that it names looked up."""
         return self
 
+    def when_watched(self) -> "Recipe":
+        """A recipe whose `cost` is this one's when `fit` is given validation rows."""
+        return self
+
     def for_turn(self, turn: int) -> "Recipe":
         """The recipe of a tree's node, given how many nodes of its level come before it."""
         return self

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from arbtree.learners.ensembles.committees import Committee
-from arbtree.learners.recipe import Ability
+from arbtree.learners.pipeline import pipe
+from arbtree.learners.recipe import Ability, Recipe
 from arbtree.search.contenders import Contender
 from arbtree.search.evaluation import DEFAULT_RECIPE, Trial
 from arbtree.search.execution.jobs import averages_folds
 from arbtree.search.execution.workers import STOP_SECONDS
-from arbtree.search.schemes import head
+from arbtree.search.schemes import head, transforms
 from arbtree.search.splits import PARTS, Step
 from arbtree.search.state import SearchState
 
@@ -76,14 +77,18 @@ class Schedule:
     _reserved: float = 0.0
 
     def __post_init__(self) -> None:
-        self._splits = splits = self.state.splits
-        self._declared = functools.lru_cache(1024)(lambda recipe, rows: recipe.cost(splits.rows.layout, rows))
+        self._splits, self._declared = self.state.splits, functools.lru_cache(1024)(self._cost)
+
+    def _cost(self, recipe: Recipe, step: Step) -> float:
+        if step.folds and self._splits.is_watched:
+            recipe = pipe(*transforms(recipe), head(recipe).when_watched())
+        return recipe.cost(self._splits.rows.layout, step.rows)
 
     def seconds(self, trial: Trial, step: Step) -> float:
         if trial.members and isinstance(trial.recipe, Committee):
             joining = trial.recipe.joining_cost(self._splits.rows.layout, len(self._splits.tested))
             return trial.cost_factor * PARTS * (joining + _OVERHEAD)
-        return trial.cost_factor * step.fits * (self._declared(trial.recipe, step.rows) + _OVERHEAD)
+        return trial.cost_factor * step.fits * (self._declared(trial.recipe, step) + _OVERHEAD)
 
     def measure(self, trial: Trial, step: Step, seconds: float) -> None:
         trial.cost_factor *= (seconds + _OVERHEAD) / self.seconds(trial, step)

@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from random import Random
 
 import numpy as np
 
@@ -16,7 +18,8 @@ from arbtree.learners.recipe import Model, Recipe
 from arbtree.search.evaluation import EQUAL, CvScore, Footprint, Loss, Scorer, Trial
 
 _PICKS = 20  # of ensemble selection, with replacement
-_MOST_MEMBERS = 8
+_BAGS, _PICKS_A_BAG = 8, 8
+_MOST_MEMBERS = 12
 _SHOWN = 10  # single trials
 
 
@@ -115,15 +118,20 @@ def leaderboard(trials: Sequence[Trial], scorer: Scorer, limits: Footprint) -> l
         contenders.append(blend)
     contenders.sort(key=lambda contender: -sign * contender.cv.score)
     proven = {*blend.shares, *(trial for trial in peers if not trial.members)}
-    winner = _winner([each for each in contenders if proven >= each.shares.keys()], scorer)
+    winner = _winner([each for each in contenders if proven >= each.shares.keys()], blend, scorer)
     return [winner, *(each for each in contenders if each is not winner)]
 
 
-def _winner(contenders: Sequence[Contender], scorer: Scorer) -> Contender:
-    """Of those within a deviation of the first's score, and then of about the least loss, the simplest."""
+def _winner(contenders: Sequence[Contender], blend: Contender, scorer: Scorer) -> Contender:
+    """Of those within a deviation of the first's score, and then of about the least loss, the simplest.
+
+    On few rows the best of many trials is largely lucky, so the blend stands unless it is clearly behind.
+    """
     deviation, sign = np.median([contender.cv.deviation for contender in contenders]), scorer.criterion.sign
     close = [each for each in contenders if not sign * (contenders[0].cv.score - each.cv.score) > deviation]
     least = min((each.loss for each in close), key=lambda loss: loss.value)
+    if not scorer.splits.is_watched and blend in close and blend.loss.behind(least) < 1:
+        return blend
     equal = [each for each in close if not each.loss.behind(least) > EQUAL]
     return min(equal, key=lambda contender: sum(trial.description_length for trial in contender.leaves))
 
@@ -137,21 +145,31 @@ def best_blend(peers: Sequence[Trial], scorer: Scorer, limits: Footprint) -> Con
 
 
 def _selected(trials: Sequence[Trial], scorer: Scorer, limits: Footprint) -> dict[Trial, int]:
-    """Caruana's ensemble selection: each pick is the trial that makes the mean likeliest."""
-    right = np.array([scorer.right_shares(trial.answers) for trial in trials])
-    picks: list[Trial] = []
-    total, kept, least = np.zeros_like(right[0]), 1, math.inf
+    """Caruana's ensemble selection. On few rows it is bagged, each run seeing a random half of the trials."""
+    right = {trial: scorer.right_shares(trial.answers) for trial in trials}
+    bags, count = [list(trials)], _PICKS
+    if not scorer.splits.is_watched and len(trials) > _MOST_MEMBERS:
+        random = Random(scorer.splits.seed)
+        bags, count = [random.sample(trials, len(trials) // 2) for _ in range(_BAGS)], _PICKS_A_BAG
+    runs = (_picks({trial: right[trial] for trial in bag}, count, scorer, limits) for bag in bags)
+    shares: dict[Trial, int] = {}
+    for trial, share in Counter(chain.from_iterable(runs)).most_common():
+        if _go_together([*shares, trial], limits):
+            shares[trial] = share
+    return {trial: share // math.gcd(*shares.values()) for trial, share in shares.items()}
 
-    def is_eligible(trial: Trial) -> bool:
-        members = dict.fromkeys([*picks, trial])
-        return len(members) <= _MOST_MEMBERS and limits.allows(Footprint.total(t.footprint for t in members))
 
-    for count in range(1, _PICKS + 1):
-        surprises = scorer.surprise((total + right) / count, trials[0].tested)
-        place = next(at for at in np.argsort(surprises, kind="stable") if is_eligible(trials[at]))
-        picks.append(trials[place])
-        total += right[place]
-        if surprises[place] < least:
-            kept, least = count, surprises[place]
-    shares = Counter(picks[:kept])
-    return {trial: share // math.gcd(*shares.values()) for trial, share in shares.most_common()}
+def _picks(right: Mapping[Trial, np.ndarray], count: int, scorer: Scorer, limits: Footprint) -> list[Trial]:
+    """Each is the trial that makes the mean likeliest, given its probabilities of the rows' own classes."""
+    trials, table, picks = [*right], np.array([*right.values()]), list[Trial]()
+    total = np.zeros_like(table[0])
+    while len(picks) < count:
+        surprises = scorer.surprise((total + table) / (len(picks) + 1), trials[0].tested)
+        ranked = (trials[at] for at in np.argsort(surprises, kind="stable"))
+        picks.append(next(trial for trial in ranked if _go_together(dict.fromkeys([*picks, trial]), limits)))
+        total += right[picks[-1]]
+    return picks
+
+
+def _go_together(trials: Collection[Trial], limits: Footprint) -> bool:
+    return len(trials) <= _MOST_MEMBERS and limits.allows(Footprint.total(its.footprint for its in trials))

@@ -21,6 +21,7 @@ _REVIEW_SHARE = 0.02  # with a clock, the share of the time that may go to them
 _EXPLORATION = 0.03  # the share of picks that ignore regret
 _STALE = 4  # trials with no gain that add 1 to the odds against a generator's next
 _LOST = 1.0  # standard errors behind its generator's incumbent, at which a trial is dropped
+_HOPELESS = 3.0  # standard errors behind the leader, at which the default recipe is no longer pressed on
 _TIMEOUT_FACTOR = 4  # times its predicted seconds
 _LEAST_TIMEOUT = 2.5  # seconds, since starting a new process takes one
 _SLACK = 0.3  # seconds by which a job may eat into the final fit's time
@@ -100,13 +101,16 @@ class Search:
         """In order: the cheapest while there is no model, the default recipe, a leader, the best priority."""
         if self._needs_a_model():
             return min(entries, key=lambda entry: self._seconds(entry[1]))
-        plain = [entry for entry in entries if entry[1].name == DEFAULT_RECIPE]
+        plain = [entry for entry in entries if entry[1].name == DEFAULT_RECIPE and self._may_win(entry[1])]
         if plain and self.budget.share_spent(len(self.tried)) >= _DEFAULT_RECIPE_BY:
             return plain[0]
         if ahead := [entry for entry in entries if self.state.is_ahead(entry[1])]:
             return ahead[0]
         explores = self.random.random() < _EXPLORATION
         return min(entries, key=lambda entry: self._priority(*entry) - explores * self.state.regret(*entry))
+
+    def _may_win(self, trial: Trial) -> bool:
+        return not (trial.losses and self.state.leader) or trial.behind(self.state.leader) < _HOPELESS
 
     def _admissible(self) -> list[Entry]:
         waiting = {generator for generator, trial in self.queue if self._blocks_variations(generator, trial)}
@@ -136,7 +140,10 @@ class Search:
         return self.schedule.seconds(trial, self.state.step_of(trial))
 
     def _propose(self, generator: TrialGenerator) -> None:
-        """Queue the generator's next trial, in place of any of its own that has not started."""
+        """Queue the generator's next trial, in place of any of its own that has not started.
+
+        The default recipe is always in the queue, beside the rest of the warm start, since it may be slow.
+        """
         self.queue = [(its, trial) for its, trial in self.queue if its is not generator or trial.started]
         if not generator.best and sum(its is generator for its, _ in self.failures) >= _MOST_FAILURES:
             return
@@ -145,13 +152,15 @@ class Search:
             leaders = [trial for trial in leaders if len(self.state.splits.steps) - 1 in trial.losses]
         if self._awaits_members(generator, leaders):
             return
-        for trial in generator.candidates(leaders):
-            if trial.name not in self.tried:
+        plain = [its for its in generator.warm_start if its.name == DEFAULT_RECIPE][:1]
+        self.queue += [(generator, trial) for trial in plain]
+        for trial in generator.warm_start if plain else generator.candidates(leaders):
+            if trial.name not in self.tried and not (plain and trial.name == DEFAULT_RECIPE):
                 self._estimate_from_incumbent(generator, trial)
                 if not generator.best or self._seconds(trial) <= self.schedule.left_to_search():
                     self.queue.append((generator, trial))
                     return
-        generator.warm_start.clear()
+        generator.warm_start = plain
 
     def _awaits_members(self, generator: TrialGenerator, members: Sequence[Trial]) -> bool:
         """A committee is worth trying only once there are enough different members for it."""

@@ -33,11 +33,11 @@ from arbtree.search.splits import SearchSplits
 
 T = TypeVar("T")
 
-_KEPT = 4  # of a generator's trials may win or join the final blend, beside the default recipe
+_KEPT = 4  # of a generator's trials may win or join the blend, beside the default and the portfolio
 _RESTRUCTURED = 0.3  # the share of candidates that differ in their parts and not just their parameters
 _GROWN = 0.5  # the share of those that are built on an earlier trial, and not from a scheme
 _ATTEMPTS = 20  # at a candidate that is new
-_LONGEST_NAME = 1000  # characters, so that a blend of such recipes can still be read
+_LONGEST_NAME = 750  # characters, so that a blend of such recipes can still be read
 _USUAL_HELP = 0.1  # how often a new part helps
 _KNOWN_RECIPES = 6  # for each generator
 _KNOWN_SCHEMES = 4
@@ -82,7 +82,9 @@ class TrialGenerator:
     def rank(self, trial: Trial) -> None:
         ranked = sorted(dict.fromkeys([*self.best, trial]), key=lambda each: each.sort_key)
         self.best = [
-            each for place, each in enumerate(ranked) if place < _KEPT or each.name == DEFAULT_RECIPE
+            each
+            for place, each in enumerate(ranked)
+            if place < _KEPT or each.name == DEFAULT_RECIPE or math.isfinite(each.prior)
         ]
 
     def conclude(self, trial: Trial) -> None:
@@ -232,7 +234,7 @@ def standard_generators(
     earlier, known = [*_usable(resumed, trial)], [*_usable(merits, trial)]
     for generator in generators:
         own = [*_own(generator, earlier), *_own(generator, known)[:_KNOWN_RECIPES], *generator.warm_start[:1]]
-        generator.warm_start, generator.grows = sorted(own, key=lambda its: its.name != DEFAULT_RECIPE), True
+        generator.warm_start, generator.grows = own, True
     return generators
 
 

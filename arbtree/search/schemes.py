@@ -73,7 +73,11 @@ def mutated(whole: Any, pinned: Collection[str], random: Random) -> Any:
     choices = [
         (part, rebuild, odds)
         for part, rebuild in _places(whole, fixed=set(pinned) & {MEMBERS})
-        if (odds := {key: _odds(its) for key, its in part.parameters().items() if key not in pinned})
+        if (
+            odds := {
+                key: _odds(its) for key, its in part.parameters().items() if its.allowed and key not in pinned
+            }
+        )
     ]
     if not choices:
         return whole

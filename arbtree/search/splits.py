@@ -1,5 +1,6 @@
 """How a search splits its rows: folds to train and test on, and among the tested rows those of the audit."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -54,13 +55,14 @@ class SearchSplits:
     folds: Ints  # [row]
     tests: tuple[Rows, ...]  # [fold], for the folds that trials are scored on
     audited: Flags  # [row of `tested`] whether no choice of the search may look at its answer
+    is_watched: bool  # whether a fold's test rows stop its fit early
     seed: int
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Those of a full trial: growing samples for the first fold, a third of the folds, and the rest."""
-        folds, early = tuple(range(len(self.tests))), math.ceil(len(self.tests) / 3)
-        steps = [self.step(some) for some in (folds[:early], folds[early:]) if some]
+        """Those of a full trial: growing samples, a fifth of the folds, another fifth, and the rest."""
+        ends = sorted({math.ceil(len(self.tests) * fifths / 5) for fifths in (0, 1, 2, 5)})
+        steps = [self.step(tuple(range(*span))) for span in itertools.pairwise(ends)]
         while (smaller := steps[0].rows // _GROWTH) >= _SMALLEST_SAMPLE:
             steps.insert(0, Step((0,), smaller))
         return steps
@@ -76,11 +78,6 @@ class SearchSplits:
     def fold_count(self) -> int:
         """How many folds may have a model, scored or not. It is 1 where the rows are not cross-validated."""
         return int(np.clip(self.folds.max() + 1, 1, _MANY_FOLDS))
-
-    @property
-    def is_watched(self) -> bool:
-        """Whether a fold's test rows stop its fit early."""
-        return len(self.tests[0]) >= _ENOUGH_WATCHED
 
     def places(self, fold: int | None, count: int) -> np.ndarray | slice:
         return slice(count) if fold is None else np.flatnonzero(self.folds != fold)[:count]
@@ -111,12 +108,13 @@ def cross_validated(rows: Rows, seed: int) -> SearchSplits:
     if timeline and (since := timeline.start_of_latest(1 / _FEW_FOLDS)) is not None:
         return _tested_on(rows, times_of(rows) >= since, seed)
     _require_units(rows, _AUDIT_FOLDS)
-    count = _MANY_FOLDS if len(rows) >= _MANY_FOLDS * _ENOUGH_WATCHED else _FEW_FOLDS
+    is_watched = len(rows) >= _MANY_FOLDS * _ENOUGH_WATCHED
+    count = _MANY_FOLDS if is_watched else _FEW_FOLDS
     count = max(count, min(len(rows) // _rows_to_test(rows), MAX_FOLDS))
     folds = _with_every_class_in_training(rows, fold_of_each(rows, count, seed).astype(np.int32))
     run = math.ceil(_ENOUGH_TESTED / np.count_nonzero(folds == 0))
     tests = tuple(rows[folds == fold] for fold in range(min(run, folds.max() + 1)))
-    return SearchSplits(rows, folds, tests, _audited(tests, _AUDIT_FOLDS, seed), seed)
+    return SearchSplits(rows, folds, tests, _audited(tests, _AUDIT_FOLDS, seed), is_watched, seed)
 
 
 def _tested_on(rows: Rows, latest: np.ndarray, seed: int) -> SearchSplits:
@@ -130,7 +128,9 @@ def validated_on(rows: Rows, validation: Rows, seed: int) -> SearchSplits:
     _require_units(validation, 4)
     tests = (_shuffled(validation, seed)[: 5 * _rows_to_test(validation)],)
     folds = np.full(len(rows), _NO_FOLD, np.int32)
-    return SearchSplits(_shuffled(rows, seed), folds, tests, _audited(tests, 4, seed), seed)
+    return SearchSplits(
+        _shuffled(rows, seed), folds, tests, _audited(tests, 4, seed), len(tests[0]) >= _ENOUGH_WATCHED, seed
+    )
 
 
 def sample_of(shards: ShardFolder, seed: int, comm: Communicator) -> Rows:

@@ -100,7 +100,7 @@ def test_every_declared_part_and_parameter_can_come_up(proposed):
             with suppress(UserError):
                 own.add(mutated(first, {"members"}, random))
         for name, declared in (first.parameters() | first.slots()).items():
-            values = {getattr(part, name) for part in own}
+            values = {getattr(part, name) for part in own} - {""}  # which stands for free text
             assert values == {*declared.allowed} if declared.kind is str else len(values) > 1, (first, name)
 
 

@@ -114,6 +114,9 @@ class Boost(Corrector):
             trees = self._on_small(replace(fit, monitor=monitor.without_checkpoints()), *whole, group)
         return trees if not init else Corrected(init, trees) if len(trees.outputs) else init
 
+    def when_watched(self) -> "Boost":
+        return replace(self, folds=1)
+
     def cost(self, layout: FeatureLayout, rows: int) -> float:
         models = 1 if self.rounds or rows > styles.SMALL else self.folds or np.clip(16_000 / (rows + 1), 2, 8)
         rounds = models * (self.rounds or 40 / (self.rate or Style.rate))

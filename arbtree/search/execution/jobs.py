@@ -77,7 +77,7 @@ class Recalled(Model):
         return self.answers.take(self.ids.searchsorted(rows.ids), axis=0, mode="clip")
 
     def check(self, layout: FeatureLayout) -> None:
-        require(self.answers.shape == (len(self.ids), layout.classes), "recalled answers are malformed")
+        require(self.answers.shape == (len(self.ids) or 1, layout.classes), "recalled answers are malformed")
 
     def cost(self, layout: FeatureLayout) -> float:
         return 0.0

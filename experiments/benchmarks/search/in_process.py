@@ -54,6 +54,12 @@ class CpuBudget(Budget):
         return _stopwatch.read() - self.start - sum(self.overruns)
 
 
+class _PatientWorkers(Workers):
+    def _run(self, job: Job, deadline: float) -> JobResult | Failure:
+        """Waiting for its turn on a busy machine does not count against a job."""
+        return super()._run(job, time.monotonic() + job.timeout)
+
+
 def timed_fit(fitter: Fitter, job: Job) -> JobResult:
     result, seconds = timed(lambda: fitter.run(job), _stopwatch.read)
     return replace(result, seconds=seconds)
@@ -79,7 +85,7 @@ def search_on_cpu_time(
         budget.overruns.append(overrun)
         return TIMED_OUT if job.cpu_timeout < job.timeout else CANCELLED
 
-    with closing(Workers([worker], Cache())) as workers:
+    with closing(_PatientWorkers([worker], Cache())) as workers:
         (search := kind(state, Schedule(state, budget, 1), workers)).run()
         members = final_fits(winner := state.leaderboard()[0], search.schedule, workers)
     return search, winner, winner.model({trial: its.model for trial, its in members.items()}, state.scorer)

@@ -75,8 +75,11 @@ def fitted(recipe: str, scorer: Scorer) -> tuple[np.ndarray, float]:
 def portfolio(recipes: Sequence[str], tables: Sequence[SearchSplits]) -> list[str]:
     fits = {recipe: [fitted(recipe, log_loss_scorer(splits)) for splits in tables] for recipe in recipes}
     seconds = {recipe: sum(taken for _, taken in own) for recipe, own in fits.items()}
-    typical, chosen = np.median([*seconds.values()]), [DEFAULT_RECIPE]
-    blends = [right for right, _ in fits[DEFAULT_RECIPE]]
+    typical, chosen = np.median([*seconds.values()]), list[str]()
+    blends = [
+        np.full_like(right, 1 / its.rows.layout.classes)
+        for (right, _), its in zip(fits[recipes[0]], tables, strict=True)
+    ]
 
     def loss(right: np.ndarray) -> float:
         return math.log(SMALL_LOSS - np.log(right + 1e-7).mean())
