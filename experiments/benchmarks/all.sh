@@ -18,8 +18,10 @@ run() {
   run analysis
   run whole_job
   run awkward
+  run accuracy boost catboost
+  taskset -c 0 python -m experiments.benchmarks.shapes
   run shared_fit noisy 1000000
-  run shared_fit noisy 10000000 "boost(rounds=200)"
+  run shared_fit noisy 10000000 "boost(rounds=100, leaves=248, rate=0.3, bins=64)"
   run shared_fit classes 1000000 "boost(rounds=30)"
   run merging
   run scaling

@@ -20,17 +20,17 @@ FOLDER = Path("build/shapes")
 
 def wide() -> None:
     """5,000 columns."""
-    _compare(lambda rows: _parquet(synthetic.few_of_many_columns, rows), 2_000, 10_000)
+    _compare(lambda rows: _parquet(synthetic.few_of_many_columns, rows), 2_000, 8_000)
 
 
 def classes() -> None:
     """200 classes."""
-    _compare(lambda rows: _parquet(synthetic.two_hundred_classes, rows), 4_000, 16_000)
+    _compare(lambda rows: _parquet(synthetic.two_hundred_classes, rows), 4_000, 12_000)
 
 
 def sparse() -> None:
     """100,000 features, in LIBSVM's format."""
-    _compare(_libsvm, 20_000, 200_000)
+    _compare(_libsvm, 20_000, 100_000)
 
 
 def _compare(written: Callable[[int], tuple[Path, Path]], *sizes: int) -> None:
