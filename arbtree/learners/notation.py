@@ -66,7 +66,9 @@ def _parsed(text: str) -> ast.expr:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise UserError(f"Cannot read the recipe {text!r}. {_EXAMPLE}") from error
+        raise UserError(
+            f"Cannot read the recipe {text!r}. {_EXAMPLE} Put a text with blanks in quotes."
+        ) from error
 
 
 def _recipe(expression: ast.expr, text: str) -> Recipe:

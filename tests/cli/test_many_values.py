@@ -57,3 +57,13 @@ def test_the_other_rows_of_a_contest_do_not_give_its_winner_away(arbtree):
     frame[6000:].to_csv("test.csv", index=False)
     assert accuracy(arbtree) > 0.73  # the best possible is 0.75
     assert arbtree("cv", "train.csv", "--json").json["accuracy"] < 0.77
+
+
+def test_with_times_a_value_that_tells_only_of_its_own_day_is_not_trusted(arbtree):
+    rng = np.random.default_rng(0)
+    events = np.arange(30_000) // 5  # each has five rows, all of one day and one label
+    frame = pandas.DataFrame({"day": events // 100, "x": rng.normal(size=len(events))})
+    frame = frame.assign(event=[f"e{event}" for event in events], y=rng.integers(2, size=6000)[events])
+    frame.to_csv("train.csv", index=False)
+    facts = arbtree("train", "train.csv", "--time", "day", "--categorical", "event", "--json").json
+    assert facts["validation_log_loss"] > 0.68

@@ -1,6 +1,7 @@
 """Monotone constraints, from the names of columns to the attributes that a kernel sees."""
 
 from arbtree.data.schema import NumberColumn, Schema
+from arbtree.data.tables.cells import by_normal_form, normal_form
 from arbtree.errors import UserError, abridged
 
 
@@ -12,11 +13,14 @@ def signs_of(schema: Schema, increasing: str, decreasing: str) -> tuple[int, ...
         )
     numbers = [column.name for column in schema.columns if isinstance(column, NumberColumn)]
     signs: dict[str, int] = {}
-    for text, sign in (increasing, 1), (decreasing, -1):
-        for name in [text] if text in numbers else filter(None, map(str.strip, text.split(","))):
-            if name not in numbers:
+    alike = by_normal_form(numbers)
+    for parameter, text, sign in ("increasing", increasing, 1), ("decreasing", decreasing, -1):
+        for given in [text] if text in numbers else filter(None, map(str.strip, text.split(","))):
+            name, *others = [given] if given in numbers else alike.get(normal_form(given), [given])
+            if others or name not in numbers:
                 raise UserError(
-                    f"{name!r} is no number column. Those are: {abridged(numbers, 12) or 'none'}."
+                    f"In {parameter}, {given!r} is no number column. "
+                    f"Those are: {abridged(numbers, 12) or 'none'}."
                 )
             if signs.setdefault(name, sign) != sign:
                 raise UserError(f"{name!r} is given as both increasing and decreasing. Choose one.")

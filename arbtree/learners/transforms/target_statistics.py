@@ -4,6 +4,7 @@ They stand in front of every learner. A training row's come from the other folds
 class away.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from arbtree.data.feature_layout import FeatureLayout
 from arbtree.data.parts import Parts
 from arbtree.data.rows import Rows
 from arbtree.data.seeds import derive_seed, uniform_hashes
+from arbtree.data.splits.timeline import Timeline
 from arbtree.errors import require
 from arbtree.learners.checks import are_places
 from arbtree.learners.transform import Mapping, Transform, Unchanged
@@ -100,22 +102,23 @@ class FoldedStatistics:
     """Those of the training rows, by fold."""
 
     statistics: ValueStatistics
-    seed: int
+    folds: Callable[[Rows], np.ndarray]
 
     @classmethod
     def of(cls, data: Parts, seed: int) -> "FoldedStatistics | None":
         """None where no value tells anything. Rows count alike, whatever their weights."""
+        folds = _folds(data, seed)
 
         def counted(rows: Rows) -> tuple[Counted, ...]:
-            return tuple(np.unique(keys, return_counts=True) for keys in _keys(rows, _folds(rows, seed)))
+            return tuple(np.unique(keys, return_counts=True) for keys in _keys(rows, folds(rows)))
 
         totals = data.reduce(counted, lambda one, other: tuple(map(_merged, one, other)))
         columns = tuple(_column(*total) for total in totals)
         count = sum(len(column.told) for column in columns)
-        return cls(ValueStatistics((_EDGES,) * count, columns), seed) if count else None
+        return cls(ValueStatistics((_EDGES,) * count, columns), folds) if count else None
 
     def out_of_fold(self, rows: Rows) -> Rows:
-        return self.statistics.with_numbers(rows, self.statistics.derive(rows, _folds(rows, self.seed)))
+        return self.statistics.with_numbers(rows, self.statistics.derive(rows, self.folds(rows)))
 
     def for_new_rows(self) -> ValueStatistics:
         return replace(
@@ -134,8 +137,14 @@ class TargetStatistics(Transform):
         return (folded.for_new_rows(), folded.out_of_fold(rows)) if folded else (Unchanged(), rows)
 
 
-def _folds(rows: Rows, seed: int) -> np.ndarray:
-    return 1 + (uniform_hashes(derive_seed(seed, "values"), rows.units) * _FOLDS).astype(np.int64)
+def _folds(data: Parts, seed: int) -> Callable[[Rows], np.ndarray]:
+    """Periods where the rows have times, so that no row is told of others of its own time."""
+    if (timeline := Timeline.of(data)) and len(timeline.times):
+        periods = timeline.folds(min(_FOLDS - 1, len(timeline.times)))
+        return lambda rows: 2 + periods.of(rows)
+    return lambda rows: (
+        1 + (uniform_hashes(derive_seed(seed, "values"), rows.units) * _FOLDS).astype(np.int64)
+    )
 
 
 def _keys(rows: Rows, folds: np.ndarray | int) -> np.ndarray:

@@ -25,7 +25,7 @@ def steps_along(model, name, seed):
 @settings(max_examples=4)
 @given(st.integers(0, 99), st.sampled_from(["", "rounds=40, min_leaf=2,"]))
 def test_the_probability_never_goes_against_a_constraint(seed, others):
-    model = arbtree.Classifier(f"boost({others} increasing=a, decreasing='b, c')").fit(*table(seed))
+    model = arbtree.Classifier(f"boost({others} increasing=A, decreasing='b, c')").fit(*table(seed))
     up, down = steps_along(model, "a", seed), steps_along(model, "b, c", seed)
     assert up.min() >= -1e-6 and up.max() > 0.01 and down.max() <= 1e-6 and down.min() < -0.01
     assert steps_along(arbtree.Classifier(f"boost({others})").fit(*table(seed)), "a", seed).min() < -0.01
