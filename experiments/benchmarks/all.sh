@@ -40,5 +40,5 @@ run() {
   run genome.splice_sites --negatives 0.03 boost lightgbm 'composition | boost'
   run genome.splice_sites --negatives 0.03 --width 200 boost 'composition | boost'
   run search.promises
-  run search.ablation
+  run search.ablation 4 glass vehicle credit-g vowel
 } | tee build/benchmarks.log
