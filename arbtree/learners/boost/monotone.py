@@ -1,12 +1,13 @@
 """Monotone constraints, from the names of columns to the attributes that a kernel sees."""
 
 from arbtree.data.schema import NumberColumn, Schema
-from arbtree.data.tables.cells import by_normal_form, normal_form
 from arbtree.errors import UserError, abridged
 
 
 def signs_of(schema: Schema, increasing: str, decreasing: str) -> tuple[int, ...]:
     """[attribute] 1, -1 or 0."""
+    from arbtree.data.tables.cells import by_normal_form, normal_form  # spares --help the loading of Arrow
+
     if len(schema.classes) != 2:
         raise UserError(
             f"`increasing` and `decreasing` need two classes, and the data has {len(schema.classes)}."

@@ -11,6 +11,7 @@ from experiments.timing import timed_command
 def main() -> None:
     scan = f"arbtree scan model.arb {chr19.file('fa.gz')} -o {os.devnull}"
     timed_command(f"{scan} --region 19:1-1Mb", FOLDER)  # compiles the kernels
+    os.environ["ARBTREE_CORES"] = "1"  # or one rank would use every core
     print_row("ranks", "megabases", "seconds", "cpu_seconds_a_megabase", "peak_mb")
     for ranks, megabases in (1, 12), (1, 58), (2, 58):
         start = children_cpu_seconds()
